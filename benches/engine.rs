@@ -1,7 +1,7 @@
 //! What faultsweep costs on llama.cpp, and how steady its verdicts are. Needs micromamba and lavapipe.
 //! Name `overhead`, `slowdown` or `steadiness` to run only that part.
 
-#[path = "../tests/common/mod.rs"]
+#[path = "../tests/it/common/mod.rs"]
 mod common;
 
 use std::collections::{BTreeMap, BTreeSet};

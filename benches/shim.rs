@@ -3,9 +3,9 @@
 //! It runs itself under `faultsweep run` three times: with no rule, with rules for other functions,
 //! and with rules for a loss in other functions, for which the shim has to follow memory.
 
-#[path = "../tests/common/mod.rs"]
+#[path = "../tests/it/common/mod.rs"]
 mod common;
-#[path = "../tests/cuda/rig.rs"]
+#[path = "../tests/it/rig.rs"]
 mod rig;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};

@@ -1,8 +1,11 @@
 //! Charges and points in linked code, and `Sweep` in ordinary tests.
+//!
+//! This is a program of its own, because points and injection belong to the whole process.
 
 // A user's crate may forbid it, and `point!` must still compile there.
 #![forbid(unsafe_code)]
 
+#[path = "it/common/mod.rs"]
 mod common;
 
 use std::collections::BTreeSet;

@@ -6,6 +6,7 @@ mod model;
 mod pools;
 mod refusals;
 mod sizes;
+mod variables;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,11 +1,9 @@
 //! What a sweep must find in stock llama.cpp b9222. The test script runs these where it has micromamba.
 
-mod common;
-
 use std::collections::BTreeSet;
 
-use common::engines::{llama, long, short, tiny_model};
-use common::{Desk, Report, Trial, tally};
+use crate::common::engines::{llama, long, short, tiny_model};
+use crate::common::{Desk, Report, Trial, tally};
 
 const ALLOCATE: &str = "ggml_backend_buft_alloc_buffer";
 const COMPUTE: &str = "ggml_backend_graph_compute_async";

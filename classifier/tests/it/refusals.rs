@@ -1,7 +1,7 @@
 //! Tokens, hints and the one warning.
 
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use faultsweep_classifier::{Class, Level, Status, Token, classify, scan, scan_text};
 use proptest::prelude::*;
@@ -31,6 +31,11 @@ impl Write for Printed {
 
 /// tracing remembers for all threads that a call had no listener, so every test here listens.
 fn with_warnings<T>(work: impl FnOnce() -> T) -> (T, usize) {
+    // While there is only one subscriber, tracing asks the first thread to reach a warning whether
+    // it is wanted, and remembers the answer. That thread may be another test's, so keep a second.
+    static SECOND: LazyLock<tracing::Dispatch> =
+        LazyLock::new(|| tracing::subscriber::NoSubscriber::new().into());
+    LazyLock::force(&SECOND);
     let printed = Printed::default();
     let writer = printed.clone();
     let subscriber = tracing_subscriber::fmt()

@@ -1,13 +1,11 @@
 //! `report.html`, as a person sees it in Chromium.
 
-mod common;
-mod reports;
-
 use std::collections::BTreeSet;
 
-use common::Desk;
-use reports::browser::Browser;
-use reports::{MARKUP, each, hostile_sweep, known_sweep, large_sweep, new_sweep, render};
+use crate::common::Desk;
+use crate::reports::browser::Browser;
+use crate::reports::{MARKUP, each, hostile_sweep, known_sweep, large_sweep, new_sweep, render};
+use crate::{common, reports};
 use serde_json::{Value, json};
 
 const PAGE: &str = "faultsweep.out/report.html";

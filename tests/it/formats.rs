@@ -1,15 +1,12 @@
 //! The stored formats: their schemas, the samples that every version must open, and their versions.
 
-mod common;
-mod reports;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use common::Desk;
-use common::fixtures::{compile, root};
-use reports::{each, known_sweep, new_sweep, read, sample_path, store_in};
+use crate::common::Desk;
+use crate::common::fixtures::{compile, root};
+use crate::reports::{each, known_sweep, new_sweep, read, sample_path, store_in};
 use serde_json::{Value, json};
 
 /// Each format's schema and sample.
@@ -100,7 +97,7 @@ fn the_schemas_describe_all_that_the_command_writes() {
         .collect();
     assert_eq!(
         kinds,
-        common::set(["call", "charge", "fault", "refusal", "release"])
+        crate::common::set(["call", "charge", "fault", "refusal", "release"])
     );
 
     // Other programs read these, so no key of a sample may go.

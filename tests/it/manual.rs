@@ -1,9 +1,7 @@
 //! The manual's recipes run as written, and print what it says that they print.
 
-mod common;
-
-use common::Desk;
-use common::fixtures::root;
+use crate::common::Desk;
+use crate::common::fixtures::root;
 
 const MARK: &str = "--- the next block ---";
 

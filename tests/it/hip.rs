@@ -1,13 +1,9 @@
 //! HIP, on the simulated driver and on Debian's library. What it shares with CUDA is tested there.
 
-mod common;
-#[path = "cuda/rig.rs"]
-mod rig;
-
-use common::fixtures::compile;
-use common::{Desk, set, tally};
-use rig::Simulated::Hip;
-use rig::joined;
+use crate::common::fixtures::compile;
+use crate::common::{Desk, set, tally};
+use crate::rig::Simulated::Hip;
+use crate::rig::joined;
 
 fn simulated_program() -> String {
     compile("hip/program.c", "program", &[&Hip.library()])

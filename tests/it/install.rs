@@ -1,10 +1,8 @@
 //! However it is installed, the command works with its source gone.
 
-mod common;
-
-use common::engines::short;
-use common::fixtures::root;
-use common::{Desk, Ran, tally};
+use crate::common::engines::short;
+use crate::common::fixtures::root;
+use crate::common::{Desk, Ran, tally};
 
 /// Makes `checkout`, a repository that holds the source as it is now.
 fn copy_the_source(desk: &Desk) {

@@ -1,11 +1,9 @@
 //! The sweep as a gate in CI: known findings, shards, and an output folder that loses nothing.
 
-mod common;
-
 use std::collections::BTreeSet;
 
-use common::fixtures::{BACKEND, compile, shader, source};
-use common::{Desk, Report, tally};
+use crate::common::fixtures::{BACKEND, compile, shader, source};
+use crate::common::{Desk, Report, tally};
 
 fn entries(known: &str) -> Vec<&str> {
     known.split_inclusive("\n\n").collect()

@@ -1,12 +1,10 @@
 //! Server mode, on the example server and on one with bad habits. Everything is on loopback.
 
-mod common;
-
 use std::net::TcpListener;
 use std::process::{Child, Stdio};
 
-use common::fixtures::{PROBE, READY, example, source};
-use common::{Desk, eventually, set, tally};
+use crate::common::fixtures::{PROBE, READY, example, source};
+use crate::common::{Desk, eventually, set, tally};
 
 fn server() -> String {
     example("server")

@@ -1,12 +1,10 @@
 //! The release archive, unpacked outside the checkout.
 
-mod common;
-
 use std::path::Path;
 use std::process::Command;
 
-use common::fixtures::{compile, root, shader, source};
-use common::{Desk, Ran};
+use crate::common::fixtures::{compile, root, shader, source};
+use crate::common::{Desk, Ran};
 
 const CONTENTS: &[&str] = &[
     "include/faultsweep.h",

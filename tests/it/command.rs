@@ -1,12 +1,10 @@
 //! Nothing passes falsely, and no program or signal leaves the command in a bad state.
 
-mod common;
-
 use std::path::Path;
 use std::process::{Child, Stdio};
 
-use common::fixtures::BACKEND;
-use common::{Desk, Ran, eventually, set, tally};
+use crate::common::fixtures::BACKEND;
+use crate::common::{Desk, Ran, eventually, set, tally};
 
 /// The site of `BACKEND` at which it goes on to print zeros.
 const SWALLOWS: &str = "--only graph_compute --faults failed";

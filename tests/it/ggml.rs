@@ -1,9 +1,7 @@
 //! The ggml hooks in libraries that are opened at run time. Real ggml is in the llama.cpp and Ollama tests.
 
-mod common;
-
-use common::fixtures::compile;
-use common::{Desk, tally};
+use crate::common::fixtures::compile;
+use crate::common::{Desk, tally};
 
 fn base(name: &str) -> String {
     compile(

@@ -1,16 +1,12 @@
 //! Device discovery, on lavapipe and on simulated CUDA and HIP drivers.
 
-#![cfg(feature = "cli")]
-
-mod common;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use common::fixtures::{compile, lavapipe, source};
-use common::{Desk, FAULTSWEEP, Ran, eventually};
+use crate::common::fixtures::{compile, lavapipe, source};
+use crate::common::{Desk, FAULTSWEEP, Ran, eventually};
 use faultsweep::Token;
 use faultsweep::devices::{Device, Discovery, discover};
 use serde_json::{Value, json};
@@ -387,7 +383,7 @@ fn the_library_refreshes_free_memory_and_sizes_a_pool() {
         let desk = one_card("").env(NAME, "1");
         Ran::of(
             desk.command(std::env::current_exe().unwrap())
-                .args(["--exact", NAME]),
+                .args(["--exact", &format!("devices::{NAME}")]),
         )
         .exits(0)
         .says("1 passed");

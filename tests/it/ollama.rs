@@ -1,9 +1,7 @@
 //! One command on two stock releases of Ollama. The test script runs these where it has micromamba.
 
-mod common;
-
-use common::engines::{conda, tiny_model};
-use common::{Desk, tally};
+use crate::common::engines::{conda, tiny_model};
+use crate::common::{Desk, tally};
 
 const REQUEST: &str = r#"{"model":"tiny","prompt":"hello","raw":true,"stream":false,
     "options":{"temperature":0,"seed":1,"num_predict":8,"num_thread":1,"num_ctx":512}}"#;

@@ -1,12 +1,7 @@
 //! Input past a limit of docs/limits.md is refused, and the message names the limit.
 
-mod common;
-
-#[path = "cuda/rig.rs"]
-mod rig;
-
-use common::Desk;
-use rig::Simulated::Cuda;
+use crate::common::Desk;
+use crate::rig::Simulated::Cuda;
 
 #[test]
 fn a_plan_of_over_a_million_trials_is_refused_before_any_runs() {

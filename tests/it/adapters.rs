@@ -1,13 +1,11 @@
 //! Back ends that link faultsweep, under the command: Vulkan on ash, C, and those of docs/linking.md.
 
-mod common;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use common::fixtures::{example, root, shader};
-use common::{Desk, Ran, engines, set, tally};
+use crate::common::fixtures::{example, root, shader};
+use crate::common::{Desk, Ran, engines, set, tally};
 
 fn vulkan_backend() -> String {
     let shader = shader(&root().join("examples/vulkan_backend/scale.comp"));

@@ -1,14 +1,10 @@
 //! Programs with no GPU code behave as before under the shim.
 
-mod common;
-#[path = "cuda/rig.rs"]
-mod rig;
-
 use std::process::Command;
 
-use common::fixtures::{cached, compile, source};
-use common::{Desk, FAULTSWEEP, Ran};
-use rig::{SHIM, python};
+use crate::common::fixtures::{cached, compile, source};
+use crate::common::{Desk, FAULTSWEEP, Ran};
+use crate::rig::{SHIM, python};
 
 /// Runs `command` alone, in a run, and with only the shim. All must agree; gives the first.
 #[track_caller]

@@ -1,9 +1,7 @@
 //! `squeeze` on the reference back end: its replay lines and its folder.
 
-mod common;
-
-use common::Desk;
-use common::fixtures::{BACKEND, PROBE, READY, example};
+use crate::common::Desk;
+use crate::common::fixtures::{BACKEND, PROBE, READY, example};
 
 /// Runs the replay line of each band in `folder` from elsewhere, and gives the verdicts.
 fn replay_each_band(desk: &Desk, folder: &str) -> Vec<String> {

@@ -1,11 +1,9 @@
 //! The Vulkan layer and every verdict of a command, on lavapipe.
 
-mod common;
-
 use std::collections::BTreeSet;
 
-use common::fixtures::{compile, python_with, shader, source};
-use common::{Desk, Ran, set, tally};
+use crate::common::fixtures::{compile, python_with, shader, source};
+use crate::common::{Desk, Ran, set, tally};
 
 const RIGHT: &str = "2.25 6.25 12.25 20.25 30.25 42.25 56.25 72.25\n";
 const VALIDATION: &str = "VK_LAYER_KHRONOS_validation";

@@ -1,15 +1,14 @@
 //! What CI systems read: `junit.xml`, GitHub's annotations and job summary, and the examples.
 
-mod common;
-mod reports;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::Command;
 
-use common::fixtures::{cached, root};
-use common::{Desk, Ran};
-use reports::{MARKUP, each, hostile_sweep, known_sweep, large_sweep, new_sweep, read, render};
+use crate::common::fixtures::{cached, root};
+use crate::common::{Desk, Ran};
+use crate::reports::{
+    MARKUP, each, hostile_sweep, known_sweep, large_sweep, new_sweep, read, render,
+};
 use serde_json::{Value, json};
 
 const SUMMARY_LIMIT: usize = 1 << 20;
@@ -17,7 +16,7 @@ const SUMMARY_LIMIT: usize = 1 << 20;
 /// Jenkins's `junit-10.xsd`, which pytest's source archive carries.
 fn junit_xsd() -> PathBuf {
     let folder = cached("junit-xsd", |folder| {
-        let mut pip = Command::new(reports::python());
+        let mut pip = Command::new(crate::reports::python());
         pip.args([
             "-m",
             "pip",
@@ -280,7 +279,10 @@ fn what_passes_a_limit_of_github_is_counted() {
 fn hostile_text_stays_text() {
     let edited = |desk: &Desk| render(desk, &hostile_sweep());
     type Run<'a> = &'a dyn Fn(&Desk) -> Ran;
-    let runs: [(Run, _, _); 2] = [(&edited, 3, 9), (&reports::sweep_a_hostile_program, 1, 1)];
+    let runs: [(Run, _, _); 2] = [
+        (&edited, 3, 9),
+        (&crate::reports::sweep_a_hostile_program, 1, 1),
+    ];
     for (run, groups, failures) in runs {
         let desk = in_github();
         let mut seen = annotations(&run(&desk));
@@ -386,7 +388,8 @@ fn the_steps_of_the_github_example_make_a_gate() {
 #[test]
 #[ignore = "needs micromamba"]
 fn the_github_example_passes_actionlint() {
-    let mut actionlint = Command::new(common::engines::conda("actionlint").join("bin/actionlint"));
+    let mut actionlint =
+        Command::new(crate::common::engines::conda("actionlint").join("bin/actionlint"));
     Ran::of(actionlint.arg(root().join("examples/ci/github-actions.yml"))).exits(0);
 }
 

@@ -28,7 +28,7 @@ fn subject(name: &str) -> PoolBuilder {
 /// What a new process with these variables says when it builds the subject and asks for too much.
 fn outcome(name: &str, variables: &[(&str, &OsStr)]) -> String {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", "variables_set_limits", "--nocapture"]);
+    command.args(["--exact", "variables::variables_set_limits", "--nocapture"]);
     for (inherited, _) in std::env::vars_os() {
         if inherited.to_string_lossy().starts_with("GGML_") {
             command.env_remove(inherited);

@@ -1,6 +1,6 @@
 //! The simulated drivers, and scripts that run on them.
 
-#![allow(dead_code, reason = "each test program uses a part")]
+#![allow(dead_code, reason = "the shim's benchmark uses only a part")]
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};

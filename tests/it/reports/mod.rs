@@ -1,7 +1,5 @@
 //! What the tests of the report files share: stored sweeps to edit, and parsers that are not ours.
 
-#![allow(dead_code, reason = "each test program uses a part")]
-
 pub mod browser;
 
 use std::ffi::OsStr;

@@ -1,0 +1,8 @@
+//! The classifier through its public API.
+
+mod codes;
+mod errors;
+mod messages;
+mod refusals;
+mod saved_logs;
+mod wordings;

@@ -1,0 +1,28 @@
+//! The end-to-end tests. They are one program, so that they are compiled and linked once.
+
+#![cfg(feature = "cli")]
+
+mod common;
+mod reports;
+mod rig;
+
+mod adapters;
+mod ci_output;
+mod command;
+mod cuda;
+mod devices;
+mod formats;
+mod gate;
+mod ggml;
+mod hip;
+mod html;
+mod install;
+mod limits;
+mod llama;
+mod manual;
+mod ollama;
+mod preload;
+mod release;
+mod server;
+mod squeeze;
+mod vulkan;
