@@ -106,7 +106,10 @@ pub use point::Fault;
 /// The parts of a [`Report`].
 #[cfg(feature = "sweep")]
 pub mod report {
-    pub use faultsweep_sweep::report::{Baseline, Excerpt, Frame, Leak, Memory, Site};
+    pub use faultsweep_sweep::report::{
+        Baseline, Cause, Excerpt, Fault, Frame, Gap, GapKind, Leak, Mark, Memory, ProblemKind,
+        Site, Stack,
+    };
 }
 
 /// What [`point!`] expands to. No part of the stable interface.

@@ -14,7 +14,7 @@ use crate::site::mix;
 use crate::state::RuleCounter;
 use crate::{
     Ability, Action, Api, FunctionId, Rule, RuleError, Setup, Site, SiteId, State, Symbolizer,
-    Target, Watch, events, exit, parse_rules, stack,
+    Target, Watch, events, exit, observe, parse_rules, stack,
 };
 
 /// A call that a hook is about to make. It must be a local variable of the hook, since its
@@ -83,12 +83,14 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn site(&self) -> Site {
+        let (frames, cut_stack) = stack::callers_of(self);
         Site {
             function: self.function,
             label: self.label.replace('\0', ""),
             file: self.location.0.to_owned(),
             line: self.location.1,
-            frames: stack::callers_of(self),
+            frames,
+            cut_stack,
         }
     }
 }
@@ -208,19 +210,28 @@ impl Injector {
         self.seen.fetch_or(api.bit(), Relaxed);
         self.state.note_api(api);
         self.state.note_process(false, exit::is_watched());
+        self.state.note_libraries();
         exit::drain_at_exit();
+    }
+
+    /// A trial records every call after its fault, to find the sites that only error paths reach.
+    #[inline]
+    fn records_every_call(&self) -> bool {
+        self.records_every_call || (self.setup.observe && self.state.has_fired())
     }
 
     /// Whether a call of `function` may be recorded or meet a rule. If not, a hook need not ask
     /// its driver for the details of the call.
     #[inline]
     pub fn watches(&self, function: FunctionId) -> bool {
-        self.records_every_call || self.candidates(function) != 0
+        self.records_every_call() || self.candidates(function) != 0
     }
 
     /// Whether any call of `function` with this label needs [`decide`](Self::decide).
     pub(crate) fn cares(&self, function: FunctionId, label: &str) -> bool {
-        self.records_every_call || self.armed(function, label).next().is_some()
+        self.records_every_call
+            || self.setup.observe
+            || self.armed(function, label).next().is_some()
     }
 
     #[inline]
@@ -242,7 +253,7 @@ impl Injector {
             return PROCEED;
         }
         let record =
-            self.records_every_call || (call.allocates && self.setup.watch >= Watch::Memory);
+            self.records_every_call() || (call.allocates && self.setup.watch >= Watch::Memory);
         if !record && self.candidates(call.function) == 0 {
             return PROCEED;
         }
@@ -276,6 +287,9 @@ impl Injector {
         }
         if record || fault.is_some() {
             self.state.note_process(fault.is_some(), exit::is_watched());
+        }
+        if fault.is_some() && self.setup.observe {
+            observe::fault_fired(&self.state);
         }
         self.log(if fault.is_some() { "fault" } else { "call" }, || {
             let mut keys = events::describe(call, decision.site);
@@ -320,6 +334,9 @@ impl Injector {
         }
         let has_fired = counter(RuleCounter::Fired).load(Relaxed) > 0;
         counter(RuleCounter::Later).fetch_add(has_fired.into(), Relaxed);
+        if self.setup.observe && !has_fired {
+            self.state.note_earlier_call(index, site().id());
+        }
         let persists = has_fired && rule.persistent;
         let on_stack = |glob: &WildMatch| self.on_stack(site(), glob);
         if !(persists || rule.site.is_none_or(at) && within.as_ref().is_none_or(on_stack)) {

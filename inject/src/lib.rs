@@ -20,6 +20,7 @@ mod exit;
 mod injector;
 pub mod linked;
 mod memory;
+pub mod observe;
 mod rule;
 mod site;
 mod stack;
@@ -29,12 +30,12 @@ mod symbols;
 pub use catalog::{Ability, Api, Function, FunctionId, Native};
 pub use corrupt::Corruption;
 pub use injector::{Call, Decision, Firing, Injector};
-pub use memory::{Held, Place};
+pub use memory::{Held, Place, TrackedBlock};
 pub use rule::{
     Action, Effect, FaultSpec, MAX_RULES, Rule, RuleError, Target, Timing, parse_rules,
 };
 pub use site::{RawFrame, Site, SiteId};
-pub use stack::prime_unwinder;
+pub use stack::{LiveFrame, LoadedModule, each_module, prime_unwinder, walk_stack};
 pub use state::{Setup, Snapshot, State, Watch};
 pub use symbols::{Symbol, Symbolizer};
 

@@ -1,14 +1,14 @@
 //! Charges a hooked API's memory to the ledger, so that limits, queries and leak checks agree.
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock, Weak};
 
 use faultsweep_ledger::{Charge, Phase, Pool, Refusal};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::state::HoldingId;
+use crate::state::{HoldingId, Reach};
 use crate::{Api, Call, Decision, Injector, SiteId, Watch, events};
 
 /// Whose memory an allocation is.
@@ -58,9 +58,31 @@ pub struct Held {
     api: Api,
     site: Option<SiteId>,
     holding: Option<HoldingId>,
+    tracked: Option<Arc<TrackedBlock>>,
+}
+
+/// An allocation made after a fault, to be looked for when its process ends.
+pub struct TrackedBlock {
+    injector: &'static Injector,
+    holding: HoldingId,
+}
+
+impl TrackedBlock {
+    /// Notes what the search found.
+    pub fn note(&self, reach: Reach) {
+        self.injector.state().note_reach(self.holding, reach);
+    }
 }
 
 impl Held {
+    /// If this was allocated after a fault, a reference that lasts until it is freed.
+    pub fn track(&mut self) -> Option<Weak<TrackedBlock>> {
+        let injector = self.injector;
+        let holding = self.holding.filter(|_| injector.state().has_fired())?;
+        let block = Arc::new(TrackedBlock { injector, holding });
+        Some(Arc::downgrade(self.tracked.insert(block)))
+    }
+
     /// Its size.
     pub fn bytes(&self) -> u64 {
         self.charge.bytes()
@@ -142,9 +164,14 @@ impl Injector {
     /// Notes that `api` starts a computation. The first one ends the load phase.
     #[inline]
     pub fn computing(&self, api: Api) {
+        if self.setup().observe {
+            self.state().note_use(api);
+        }
         if self.pools.computing.load(Relaxed) & api.bit() == 0 && self.serves(api) {
             let _changing = self.pools.changing.lock();
             self.pools.computing.fetch_or(api.bit(), Relaxed);
+            self.state().note_serving();
+            self.state().note_libraries();
             let own = self.pools.entries().filter(|entry| entry.key.0 == api);
             own.for_each(|entry| self.enter_compute(&entry.pool));
         }
@@ -173,6 +200,7 @@ impl Injector {
             .and_then(|site| self.state().holding(api, site));
         if let Some(holding) = holding {
             self.state().change_holding(holding, bytes as i64);
+            self.state().note_use(api);
         }
         self.log("charge", || events::describe(call, decision.site));
         Ok(Held {
@@ -181,6 +209,7 @@ impl Injector {
             api,
             site: decision.site,
             holding,
+            tracked: None,
         })
     }
 
@@ -198,6 +227,9 @@ impl Injector {
         let site = self.state().note_site(&call.site(), call, 0);
         self.state().note_refusal(site, || refusal.to_string());
         self.state().note_process(true, crate::exit::is_watched());
+        if self.setup().observe {
+            crate::observe::fault_fired(self.state());
+        }
         self.log("refusal", || {
             let mut keys = events::describe(call, Some(site));
             keys["token"] = refusal.token().as_str().into();

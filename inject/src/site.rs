@@ -17,6 +17,10 @@ pub struct SiteId(pub(crate) u64);
 
 const ID_DIGITS: usize = 12;
 
+impl SiteId {
+    pub(crate) const BITS: usize = 4 * ID_DIGITS;
+}
+
 impl fmt::Display for SiteId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:0ID_DIGITS$x}", self.0)
@@ -66,6 +70,8 @@ pub struct Site {
     pub line: u32,
     /// The callers, innermost first.
     pub frames: Vec<RawFrame>,
+    /// Whether the unwinder stopped before the end of the stack. It is no part of the id.
+    pub(crate) cut_stack: bool,
 }
 
 impl Site {
@@ -85,7 +91,7 @@ impl Site {
             hasher.write_u8(0);
         }
         hasher.write(&self.line.to_le_bytes());
-        let id = |hasher: &FnvHasher| SiteId(mix(hasher.finish()) >> (64 - 4 * ID_DIGITS));
+        let id = |hasher: &FnvHasher| SiteId(mix(hasher.finish()) >> (64 - SiteId::BITS));
         std::iter::once(id(&hasher)).chain(self.frames.iter().map(move |frame| {
             hasher.write(frame.module_name().as_bytes());
             hasher.write(&frame.offset.to_le_bytes());
@@ -131,6 +137,7 @@ impl Site {
             file: text(file)?.to_owned(),
             line: text(line)?.parse().ok()?,
             frames: frames.collect::<Option<_>>()?,
+            cut_stack: false,
         })
     }
 }

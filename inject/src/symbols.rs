@@ -124,6 +124,15 @@ fn demangle(name: &str) -> String {
     cpp.unwrap_or_else(|| name.to_owned())
 }
 
+/// The name of a C++ type, from the mangled one in its `type_info`.
+pub(crate) fn demangle_type(mangled: &[u8]) -> String {
+    // A star marks a type that is local to its file.
+    let mangled = mangled.strip_prefix(b"*").unwrap_or(mangled);
+    let symbol = cpp_demangle::Symbol::new(mangled).ok();
+    let name = symbol.and_then(|symbol| symbol.demangle().ok());
+    name.unwrap_or_else(|| String::from_utf8_lossy(mangled).into_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::demangle;

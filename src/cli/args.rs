@@ -1,11 +1,12 @@
 //! The command line. Its flags are a public contract.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use faultsweep_sweep::report::Folder;
+use faultsweep_sweep::text::shell_word;
 use faultsweep_sweep::{Hits, Mode, Options, Shard};
 
 /// Fails each GPU call site of a program in turn, and says what reached its caller.
@@ -35,6 +36,10 @@ pub enum Command {
     Run(RunArgs),
     /// Run one trial of a sweep, or one limit of a squeeze, again
     Replay(ReplayArgs),
+    /// Describe one cause or trial as Markdown, for a bug report
+    Explain(ExplainArgs),
+    /// Say which causes a later sweep has fixed, added and kept
+    Diff(DiffArgs),
     /// Find the smallest memory limit that works, and what happens below it
     Squeeze(Box<SqueezeArgs>),
     /// Say which failure a log shows
@@ -63,6 +68,29 @@ pub struct Out {
     /// The output folder
     #[arg(long = "out", id = "out", value_name = "DIR", default_value = Folder::DEFAULT)]
     pub path: PathBuf,
+}
+
+impl Out {
+    /// The folder to read results from. A line copied from a CI job names a path of that machine, so
+    /// where there is none such, a folder of the same name in the working folder stands for it.
+    pub fn stored(&self) -> &Path {
+        let downloaded = self
+            .path
+            .file_name()
+            .map(Path::new)
+            .filter(|here| here.is_dir());
+        match downloaded {
+            Some(here) if self.path.is_absolute() && !self.path.exists() => {
+                tracing::info!(
+                    "there is no {}, so {} is used",
+                    shell_word(&self.path),
+                    shell_word(here)
+                );
+                here
+            }
+            _ => &self.path,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -109,6 +137,12 @@ pub struct SweepArgs {
     #[arg(long, help_heading = "The plan",
           value_parser = PossibleValuesParser::new(Hits::NAMES).try_map(|name| name.parse::<Hits>()))]
     pub hits: Option<Hits>,
+    /// With 2, also fail the sites that only an error path reaches, with the first fault in place
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "The plan", value_parser = clap::value_parser!(u8).range(1..=2))]
+    pub depth: u8,
+    /// Also fail the calls that the system's own Vulkan layers make
+    #[arg(long, help_heading = "The plan")]
+    pub layers: bool,
     /// Print the plan, and run no trial
     #[arg(long, help_heading = "The plan", conflicts_with = "resume")]
     pub list: bool,
@@ -130,6 +164,8 @@ impl SweepArgs {
         options.modes.clone_from(&self.modes);
         options.only.clone_from(&self.only);
         options.hits = self.hits;
+        options.depth = Some(self.depth).filter(|&depth| depth > 1);
+        options.layers = self.layers;
         options
     }
 }
@@ -150,22 +186,25 @@ pub struct SubjectArgs {
     pub apis: Apis,
     #[command(flatten)]
     pub out: Out,
-    /// How many runs at once
-    #[arg(long, short, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
-    pub jobs: u16,
+    /// How many runs at once, or `auto` for one on each core
+    #[arg(long, short, value_name = "N", default_value = "1", value_parser = jobs)]
+    pub jobs: usize,
     /// The time limit of each run, in seconds [default: 5 times the baseline, and at least 20]
     #[arg(long, value_name = "S", value_parser = seconds)]
     pub timeout: Option<f64>,
     /// Give each run this file as standard input
     #[arg(long, value_name = "FILE")]
     pub stdin: Option<PathBuf>,
+    /// A shell command that runs before each run, to undo what the last one left behind
+    #[arg(long, value_name = "CMD")]
+    pub reset: Option<String>,
 
     /// Compare no result: for test runners and programs that check themselves
     #[arg(long, help_heading = "The result", conflicts_with_all = ["output", "ignore", "ignore_key", "nmse", "check"])]
     pub exit_only: bool,
-    /// The result is this file, not standard output
+    /// The result is this file, not standard output. Give it once for each file
     #[arg(long, value_name = "FILE", help_heading = "The result")]
-    pub output: Option<PathBuf>,
+    pub output: Vec<PathBuf>,
     /// Leave the text that matches out of the result
     #[arg(
         long,
@@ -188,6 +227,9 @@ pub struct SubjectArgs {
     /// A shell command that reads a result and exits 0 if it is right
     #[arg(long, value_name = "CMD", help_heading = "The result", conflicts_with_all = ["ignore", "ignore_key", "nmse"])]
     pub check: Option<String>,
+    /// The program's own error contract for a class, in place of the classifier: CLASS=REGEX or CLASS=exit:N
+    #[arg(long, value_name = "CLASS=CONDITION", help_heading = "The result")]
+    pub expect: Vec<String>,
 
     /// A shell command that succeeds once the server is ready
     #[arg(long, value_name = "CMD", requires = "probe", help_heading = "Servers")]
@@ -204,7 +246,9 @@ impl SubjectArgs {
         options.timeout = self.timeout;
         options.stdin.clone_from(&self.stdin);
         options.exit_only = self.exit_only;
-        options.output.clone_from(&self.output);
+        options.set_outputs(&self.output);
+        options.reset.clone_from(&self.reset);
+        options.expect.clone_from(&self.expect);
         options.ignore.clone_from(&self.ignore);
         options.ignore_keys.clone_from(&self.ignore_key);
         options.nmse = self.nmse;
@@ -251,6 +295,25 @@ pub struct ReplayArgs {
 }
 
 #[derive(Args)]
+pub struct ExplainArgs {
+    /// The id of a cause or a trial, or its first digits
+    pub id: String,
+    #[command(flatten)]
+    pub out: Out,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    /// The output folder of the earlier sweep
+    pub old: PathBuf,
+    /// The output folder of the later sweep
+    pub new: PathBuf,
+    /// Print the three lists as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
 pub struct ClassifyArgs {
     /// Print a line of JSON for each input
     #[arg(long)]
@@ -294,10 +357,24 @@ pub struct MergeArgs {
 
 #[derive(Args)]
 pub struct ReportArgs {
+    /// The output folder, which --out can name too
+    #[arg(value_name = "DIR", conflicts_with = "out")]
+    pub folder: Option<PathBuf>,
     #[command(flatten)]
     pub out: Out,
     #[command(flatten)]
     pub known: KnownFile,
+}
+
+fn jobs(text: &str) -> Result<usize, String> {
+    const MOST: usize = 256;
+    let jobs = match text {
+        "auto" => {
+            Some(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST)))
+        }
+        _ => text.parse().ok().filter(|jobs| (1..=MOST).contains(jobs)),
+    };
+    jobs.ok_or_else(|| format!("write a number from 1 to {MOST}, or `auto`"))
 }
 
 fn seconds(text: &str) -> Result<f64, String> {

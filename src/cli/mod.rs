@@ -4,6 +4,8 @@ mod args;
 mod classify;
 mod demo;
 mod devices;
+mod diff;
+mod explain;
 mod manual;
 mod output;
 mod progress;
@@ -54,6 +56,8 @@ fn dispatch(cli: Cli) -> Result<u8> {
         None => sweep::main(&cli.sweep),
         Some(Command::Run(args)) => run::main(&args),
         Some(Command::Replay(args)) => replay::main(&args),
+        Some(Command::Explain(args)) => explain::main(&args),
+        Some(Command::Diff(args)) => diff::main(&args),
         Some(Command::Squeeze(args)) => squeeze::main(&args),
         Some(Command::Classify(args)) => classify::main(&args),
         Some(Command::Devices(args)) => Ok(devices::main(&args)),

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use faultsweep_sweep::report::{Folder, Known};
 use faultsweep_sweep::text::{shell_line, shell_word};
-use faultsweep_sweep::{Error, Observation, Report, Result};
+use faultsweep_sweep::{Error, Facts, Report, Result, Trial};
 
 use super::args::KnownFile;
 use super::terminal::{paint, print};
@@ -29,13 +29,13 @@ pub fn log_baseline(
     folder: &Folder,
     command: &[std::ffi::OsString],
     number: usize,
-    run: &Observation,
+    run: &Facts,
 ) -> Result<()> {
     if number == 1 {
         make_room(folder)?;
     }
     folder.write(
-        &Folder::log_name(&format!("baseline-{number}")),
+        &Trial::log_name(&format!("baseline-{number}")),
         &run.log(&format!("command: {}", shell_line(command))),
     )
 }
@@ -61,43 +61,40 @@ impl Pace {
     }
 }
 
-/// A report, and the folder that it goes to.
+/// The folder that a report goes to, and the known file that applies to it.
 pub struct Output<'a> {
     pub folder: &'a Folder,
     pub known: Option<Known>,
-    pub report: Report,
 }
 
 impl Output<'_> {
     /// Writes every report file.
-    pub fn save(&mut self) -> Result<()> {
-        self.report.tally();
+    pub fn save(&self, report: &mut Report) -> Result<()> {
+        report.tally();
         if let Some(known) = &self.known {
-            known.apply(&mut self.report);
+            known.apply(report);
         }
-        self.folder.save(&self.report)?;
-        render::files(&self.report)
-            .iter()
-            .try_for_each(|(name, text)| self.folder.write(name, text.as_bytes()))
+        self.folder.save(report)?;
+        render::files(report, self.folder)
     }
 
     /// Saves and prints the report, and gives the exit code. The summary is printed even if nothing
     /// can be saved.
-    pub fn finish(mut self) -> Result<u8> {
-        let saved = self.save();
-        print(self.report.summarise(&paint));
-        render::for_ci(&self.report);
+    pub fn finish(self, mut report: Report) -> Result<u8> {
+        let saved = self.save(&mut report);
+        print(report.summarise(&paint));
+        render::for_ci(&report);
         saved?;
         print(format_args!(
             "report: {}",
             shell_word(self.folder.path().join("report.html"))
         ));
-        if self.report.judged_nothing() {
+        if report.judged_nothing() {
             return Err(Error::Untestable(
                 "no trial was judged: each fault had nothing to act on\nWiden --only or --faults."
                     .to_owned(),
             ));
         }
-        Ok(exit_code(self.report.passed()))
+        Ok(exit_code(report.passed()))
     }
 }

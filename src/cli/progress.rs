@@ -8,22 +8,22 @@ use faultsweep_sweep::Verdict;
 pub struct Progress(ProgressBar);
 
 impl Progress {
-    pub fn new(steps: usize) -> Self {
+    /// Starts after `done` steps.
+    pub fn new(done: usize, left: usize) -> Self {
         let style =
             ProgressStyle::with_template("{bar:30} {pos}/{len}  {elapsed}, {eta} left  {wide_msg}");
-        let bar = ProgressBar::new(steps as u64).with_style(style.expect("a valid template"));
+        let bar = ProgressBar::new((done + left) as u64)
+            .with_position(done as u64)
+            .with_style(style.expect("a valid template"));
         if !bar.is_hidden() {
             bar.enable_steady_tick(std::time::Duration::from_millis(500));
         }
         Self(bar)
     }
 
-    /// Counts a step that had nothing to show.
-    pub fn skip(&self) {
-        self.0.inc(1);
-    }
-
-    pub fn step(&self, verdict: Verdict, what: &str) {
+    /// Counts a step, after which at most `left` remain. The total falls as steps prove needless.
+    pub fn step(&self, verdict: Verdict, what: &str, left: usize) {
+        self.0.set_length(self.0.position() + 1 + left as u64);
         self.0.inc(1);
         if self.0.is_hidden() {
             tracing::info!(
@@ -34,10 +34,6 @@ impl Progress {
         } else {
             self.0.set_message(format!("{}  {what}", paint(verdict)));
         }
-    }
-
-    pub fn set_steps(&self, steps: usize) {
-        self.0.set_length(steps as u64);
     }
 }
 

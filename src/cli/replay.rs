@@ -1,13 +1,14 @@
 //! `replay`: one trial of a stored sweep, or one limit of a stored squeeze, again.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use faultsweep_inject::{Setup, State};
 use faultsweep_sweep::report::{Folder, Identity};
 use faultsweep_sweep::text::{one_line, plural, shell_word};
 use faultsweep_sweep::{
-    Band, Context, Error, Finished, Observation, Options, Planned, Program, Report, Result, Survey,
-    Trial, try_limit,
+    Band, Error, Facts, Options, Planned, Program, Report, Result, Subject, Survey, Trial,
+    try_limit,
 };
 
 use super::args::ReplayArgs;
@@ -15,25 +16,43 @@ use super::terminal::{paint, print};
 use super::{exit_code, run, shim, signals, squeeze};
 
 pub fn main(args: &ReplayArgs) -> Result<u8> {
-    match args.trial.strip_prefix(Band::ID_PREFIX) {
+    let replayed = match args.trial.strip_prefix(Band::ID_PREFIX) {
         Some(size) => limit(args, size),
         None => trial(args),
-    }
+    };
+    // A change during the replay is refused as one before it is.
+    replayed.map_err(|error| {
+        if let Error::Changed(why) = error {
+            Error::Usage(why)
+        } else {
+            error
+        }
+    })
 }
 
 /// Goes to where the stored command ran, and makes it ready to run.
 fn revisit(plan: &Identity, options: &Options) -> Result<Program> {
     // A report from another machine names a folder that is not here; its paths are then taken from ours.
-    let _ = std::env::set_current_dir(plan.directory());
+    let elsewhere = std::env::set_current_dir(plan.directory()).is_err();
+    let here = |word: OsString| match Path::new(&word).strip_prefix(plan.directory()) {
+        Ok(within) if elsewhere && Path::new(&word).is_absolute() => {
+            Path::new(".").join(within).into()
+        }
+        _ => word,
+    };
     if plan.command().is_empty() {
         return Err(Error::Usage(
             "the report does not hold the command that was run".to_owned(),
         ));
     }
-    shim::program(&plan.command(), options, 1)
+    shim::program(
+        &Vec::from_iter(plan.command().into_iter().map(here)),
+        options,
+        1,
+    )
 }
 
-fn show_log(run: &Observation, heading: &str) {
+fn show_log(run: &Facts, heading: &str) {
     let _ = std::io::Write::write_all(
         &mut std::io::stderr(),
         &[&run.log(heading)[..], b"\n"].concat(),
@@ -44,7 +63,7 @@ fn show_log(run: &Observation, heading: &str) {
 fn limit(args: &ReplayArgs, size: &str) -> Result<u8> {
     let limit = faultsweep_ledger::parse_size(size)
         .map_err(|error| Error::Usage(format!("{}: {error}", shell_word(&args.trial))))?;
-    let stored = Folder::read_squeeze(&args.out.path)?;
+    let stored = Folder::read_squeeze(args.out.stored())?;
     let program = revisit(&stored.plan, &stored.options)?;
     if let Some(debugger) = &args.debugger {
         let mut setup = Setup::default();
@@ -75,7 +94,7 @@ fn limit(args: &ReplayArgs, size: &str) -> Result<u8> {
 }
 
 fn trial(args: &ReplayArgs) -> Result<u8> {
-    let mut report = Folder::read(&args.out.path)?;
+    let mut report = Folder::read(args.out.stored())?;
     let before = find(&report, &args.trial)?.clone();
     let program = revisit(&report.plan, &report.options)?;
     let changed =
@@ -104,21 +123,24 @@ fn trial(args: &ReplayArgs) -> Result<u8> {
         one_line(&before.rule, 200)
     );
     let survey = Survey::new(&program, &report.options, &mut |_, _| Ok(()))?;
-    if let Some(difference) = report
-        .plan
-        .difference(&survey.report(&report.plan.command()).plan)
-        && survey.sites().iter().all(|site| site.id != before.site)
-    {
-        return Err(changed(difference));
+    let planned = Planned::again(&before);
+    if !survey.reaches(&planned.faults[0].site) {
+        let difference = report
+            .plan
+            .difference(&survey.report().plan)
+            .filter(|_| program.command() == report.plan.command());
+        return Err(changed(difference.unwrap_or_else(|| {
+            "the program no longer reaches the trial's site: it or a library has changed".to_owned()
+        })));
     }
-    let Finished::Ran(trial, run) = survey.trial(&program, &Planned::again(&before)?)? else {
+    let Some((trial, run)) = survey.trial(&planned)? else {
         return Err(Error::Untestable(
             "this time the fault had nothing to act on".to_owned(),
         ));
     };
     show_log(&run, &format!("rule: {}", trial.rule));
     let verdict = trial.verdict;
-    report.trials = vec![*trial];
+    report.trials = vec![trial];
     for (trial, site) in report.trials_with_sites() {
         print(format_args!(
             "{}  {}  {}",
@@ -163,9 +185,8 @@ fn debug(
     debugger: &str,
     outcome: impl FnOnce(&State) -> String,
 ) -> Result<u8> {
-    let state = State::create(setup).context("make the trial state")?;
     let words: Vec<OsString> = debugger.split_whitespace().map(Into::into).collect();
-    let status = program.run_attached(&words, &state, signals::wait_forwarding)?;
+    let (status, state) = program.run_attached(&words, setup, signals::wait_forwarding)?;
     print(outcome(&state));
     Ok(run::shell_code(status))
 }

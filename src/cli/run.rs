@@ -3,10 +3,9 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use faultsweep_inject::{RULES_VARIABLE, Rule, Setup, Snapshot, State, Symbolizer, parse_rules};
-use faultsweep_sweep::report::Site;
+use faultsweep_inject::{RULES_VARIABLE, Rule, Setup, Snapshot, parse_rules};
 use faultsweep_sweep::text::{one_line, plural, shell_word};
-use faultsweep_sweep::{Context, Error, Options, Result};
+use faultsweep_sweep::{Error, Options, Result, describe_site};
 
 use super::args::RunArgs;
 use super::{shim, signals};
@@ -36,8 +35,7 @@ pub fn main(args: &RunArgs) -> Result<u8> {
         })?);
     }
 
-    let state = State::create(&setup).context("make the trial state")?;
-    let status = program.run_attached(&[], &state, signals::wait_forwarding)?;
+    let (status, state) = program.run_attached(&[], &setup, signals::wait_forwarding)?;
     let snapshot = state.snapshot();
     if let Some(problem) = snapshot.problem {
         return Err(Error::Untestable(problem));
@@ -89,11 +87,10 @@ fn report_rules(rules: &[Rule], snapshot: &Snapshot) {
 
 fn report_refusals(snapshot: &Snapshot) {
     const SHOWN: usize = 10;
-    let mut symbolizer = Symbolizer::default();
     for refused in snapshot.refusals.iter().take(SHOWN) {
         let site = snapshot
             .site(refused.site)
-            .map(|site| Site::describe(site, &mut symbolizer))
+            .map(describe_site)
             .unwrap_or_default();
         let times = if refused.count > 1 {
             format!(", {} times", refused.count)

@@ -11,47 +11,40 @@ use super::terminal::{paint, print};
 use super::{exit_code, render, shim, signals};
 
 pub fn main(SqueezeArgs { subject }: &SqueezeArgs) -> Result<u8> {
-    let (command, options, jobs) = (&subject.program, subject.options(), subject.jobs.into());
+    let (command, options, jobs) = (&subject.program, subject.options(), subject.jobs);
     options.check()?;
     let program = shim::program(command, &options, jobs)?;
     signals::interrupt_runs()?;
     let folder = Folder::claim(&subject.out.path)?;
     let save = |found: &Squeeze| {
         folder.save_squeeze(found)?;
-        render::squeeze_files(found)
-            .iter()
-            .try_for_each(|(name, text)| folder.write(name, text.as_bytes()))
+        render::squeeze_files(found, &folder)
     };
 
     tracing::info!("running twice with no limit: {}", shell_line(command));
     let (mut progress, mut pace, mut latest) = (None, Pace::new(), None);
     let baselines = &mut |number, run: &_| log_baseline(&folder, command, number, run);
-    let squeezed = squeeze(
-        &program,
-        (command, &options),
-        jobs,
-        baselines,
-        |band, run, found| {
-            let progress = progress.get_or_insert_with(|| Progress::new(0));
-            progress.set_steps(found.runs + found.untried);
-            progress.step(
-                band.verdict,
-                &format!("under a limit of {}", plural(band.from, "byte")),
-            );
-            let found = latest.insert(found.clone());
-            folder.place_bands(found);
-            folder.write(
-                &band.log(),
-                &run.log(&format!(
-                    "{}  limit {}\n{}",
-                    band.verdict, band.from, band.detail
-                )),
-            )?;
-            pace.when_due(|| save(found))
-        },
-    );
+    let squeezed = squeeze(&program, &options, jobs, baselines, |band, run, found| {
+        let progress = progress.get_or_insert_with(|| Progress::new(0, found.untried));
+        progress.step(
+            band.verdict,
+            &format!("under a limit of {}", plural(band.from, "byte")),
+            found.untried,
+        );
+        let found = latest.insert(found.clone());
+        folder.place_bands(found);
+        folder.write(
+            &band.log(),
+            &run.log(&format!(
+                "{}  limit {}\n{}",
+                band.verdict, band.from, band.detail
+            )),
+        )?;
+        pace.when_due(|| save(found))
+    });
     drop(progress);
-    if let Some(found) = &latest {
+    if let Some(found) = &mut latest {
+        found.complete = squeezed.is_ok();
         summarise(found);
         save(found)?;
     }

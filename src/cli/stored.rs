@@ -99,8 +99,9 @@ pub fn merge(args: &MergeArgs) -> Result<u8> {
 pub fn report(args: &ReportArgs) -> Result<u8> {
     let known = args.known.load()?;
     // Read before the claim too, which would make a folder whose name is misspelt.
-    Folder::read(&args.out.path)?;
-    let folder = Folder::claim(&args.out.path)?;
+    let path = args.folder.as_ref().unwrap_or(&args.out.path);
+    Folder::read(path)?;
+    let folder = Folder::claim(path)?;
     let report = Folder::read(folder.path())?;
     finish_in(&folder, known, report)
 }
@@ -111,10 +112,5 @@ fn finish_in(folder: &Folder, known: Option<Known>, mut report: Report) -> Resul
         .trials
         .iter_mut()
         .for_each(|trial| folder.place(trial));
-    Output {
-        folder,
-        known,
-        report,
-    }
-    .finish()
+    Output { folder, known }.finish(report)
 }

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use faultsweep_inject::RULES_VARIABLE;
-use faultsweep_sweep::report::Folder;
+use faultsweep_sweep::report::{Folder, GapKind, Mark, Site};
 use faultsweep_sweep::text::{plural, shell_line, shell_word};
-use faultsweep_sweep::{Error, Finished, Program, Report, Result, Survey};
+use faultsweep_sweep::{Error, Finished, Planned, Report, Result, Survey};
 
 use super::args::SweepArgs;
 use super::output::{Output, Pace, log_baseline, make_room};
@@ -17,7 +17,7 @@ pub fn main(args: &SweepArgs) -> Result<u8> {
     let (command, options) = (&args.subject.program, args.options());
     options.check()?;
     let known = args.known.load()?;
-    let program = shim::program(command, &options, args.subject.jobs.into())?;
+    let program = shim::program(command, &options, args.subject.jobs)?;
     if std::env::var_os(RULES_VARIABLE).is_some_and(|rules| !rules.is_empty()) {
         tracing::warn!("a sweep makes its own rules, so {RULES_VARIABLE} is not used");
     }
@@ -33,6 +33,23 @@ pub fn main(args: &SweepArgs) -> Result<u8> {
         .transpose()?
         .filter(|report| !report.sites.is_empty());
 
+    let earlier = earlier.filter(|report| {
+        let is_damaged = report
+            .gaps
+            .iter()
+            .any(|gap| gap.kind == GapKind::DamagedState);
+        let has_culprit = report
+            .trials
+            .iter()
+            .any(|trial| trial.marks.contains(&Mark::DamagedState));
+        if is_damaged && !has_culprit {
+            tracing::warn!(
+                "the stored trials may have run in a damaged state, so the sweep starts again"
+            );
+        }
+        !is_damaged || has_culprit
+    });
+
     tracing::info!("running twice with no fault: {}", shell_line(command));
     let fresh = folder.as_ref().filter(|_| earlier.is_none());
     let surveyed = Survey::new(&program, &options, &mut |number, run| {
@@ -43,9 +60,8 @@ pub fn main(args: &SweepArgs) -> Result<u8> {
         Output {
             folder,
             known: None,
-            report: Report::new(command, &options),
         }
-        .save()?;
+        .save(&mut Report::new(command, &options))?;
     }
     let mut survey = surveyed?;
     args.shard.inspect(|&shard| survey.keep(shard));
@@ -54,92 +70,105 @@ pub fn main(args: &SweepArgs) -> Result<u8> {
         return Ok(PASSED);
     };
 
-    let mut report = survey.report(command);
+    let mut report = survey.report();
     if let Some(earlier) = earlier {
-        carry_over(earlier, &mut report, folder)?;
+        carry_over(earlier, &mut report, &survey, folder)?;
     }
-    let mut output = Output {
-        folder,
-        known,
-        report,
-    };
-    let ran = run(&survey, &program, args, &mut output);
-    output.report.complete = ran.is_ok();
-    let finished = output.finish();
+    let output = Output { folder, known };
+    let ran = run(&mut survey, args, &output, &mut report);
+    let finished = output.finish(report);
     ran.and(finished)
 }
 
-fn carry_over(earlier: Report, report: &mut Report, folder: &Folder) -> Result<()> {
-    let other_shard = (earlier.shard != report.shard).then(|| "the shard is another".to_owned());
-    if let Some(difference) = earlier.plan.difference(&report.plan).or(other_shard) {
+fn carry_over(
+    mut earlier: Report,
+    report: &mut Report,
+    survey: &Survey,
+    folder: &Folder,
+) -> Result<()> {
+    let other_shard = (earlier.shard != report.shard).then(|| "--shard differs".to_owned());
+    let lost = earlier
+        .sites
+        .iter()
+        .find(|site| site.steady && !survey.reaches(&site.id));
+    let lost =
+        lost.map(|site| format!("a run with no fault no longer reaches {}", site.headline()));
+    if let Some(difference) = report.plan_difference(&earlier).or(other_shard).or(lost) {
         return Err(Error::Usage(format!(
             "cannot resume the sweep in {}: {difference}\nLeave out --resume to start again.",
             shell_word(folder.path())
         )));
     }
     tracing::info!("resuming after {}", plural(earlier.trials.len(), "trial"));
-    report.absorb(earlier);
-    report.void_trials = 0;
-    report
+    earlier.gaps.clear();
+    earlier.void_trials = 0;
+    earlier
         .trials
         .iter_mut()
         .for_each(|trial| trial.known = None);
+    report.absorb(earlier);
     Ok(())
 }
 
-fn run(survey: &Survey, program: &Program, args: &SweepArgs, output: &mut Output) -> Result<()> {
+fn run(survey: &mut Survey, args: &SweepArgs, output: &Output, report: &mut Report) -> Result<()> {
     let planned = survey.planned().count();
-    let (sites, limit) = (
-        plural(survey.sites().len(), "site"),
-        output.report.time_limit_s,
-    );
+    let (sites, limit) = (plural(survey.sites().len(), "site"), report.time_limit_s);
+    let deeper = if args.depth > 1 {
+        " and then those on error paths"
+    } else {
+        ""
+    };
     tracing::info!(
-        "{sites}, up to {}, each within {limit:.0} s",
+        "{sites}, up to {}{deeper}, each within {limit:.0} s",
         plural(planned, "trial")
     );
-    let targets: HashMap<_, _> = survey
-        .sites()
-        .iter()
-        .map(|site| (site.id.as_str(), site.target()))
-        .collect();
-    let command = shell_line(&args.subject.program);
-    let (progress, mut pace) = (Progress::new(planned), Pace::new());
-    pace.when_due(|| output.save())?;
+    let (command, done) = (shell_line(&args.subject.program), report.trials.len());
+    let (progress, mut pace) = (
+        Progress::new(done, planned.saturating_sub(done)),
+        Pace::new(),
+    );
+    pace.when_due(|| output.save(report))?;
 
-    survey.run(
-        program,
-        args.subject.jobs.into(),
-        &output.report.trials.clone(),
-        |finished| {
-            output.report.void_trials += u64::from(matches!(finished, Finished::Void));
-            let Finished::Ran(mut trial, run) = finished else {
-                progress.skip();
-                return Ok(());
-            };
-            let what = format!("{}  {}", targets[trial.site.as_str()], trial.what());
-            progress.step(trial.verdict, &what);
-            output.folder.place(&mut trial);
-            let heading = format!(
-                "{}  {what}\n{}\nrule: {}\ncommand: {command}",
-                trial.verdict, trial.detail, trial.rule
-            );
-            let logged = output.folder.write(&trial.log, &run.log(&heading));
-            let journalled = output.folder.append(&trial);
-            output.report.trials.push(*trial);
-            logged.and(journalled)?;
-            pace.when_due(|| output.save())
-        },
-    )
+    survey.run(args.subject.jobs, report, &mut |report, finished| {
+        let Finished {
+            mut trial,
+            facts,
+            left,
+            has_new_sites,
+            ..
+        } = finished;
+        let site = report.sites.iter().find(|site| site.id == trial.site);
+        let what = format!(
+            "{}  {}",
+            site.map(Site::target).unwrap_or_default(),
+            trial.what()
+        );
+        progress.step(trial.verdict, &what, left);
+        output.folder.place(&mut trial);
+        let heading = format!(
+            "{}  {what}\n{}\nrule: {}\ncommand: {command}",
+            trial.verdict, trial.detail, trial.rule
+        );
+        let logged = output.folder.write(&trial.log, &facts.log(&heading));
+        // The journal has only trials, so the sites that they name must be in the report first.
+        let saved = if has_new_sites {
+            output.save(report)
+        } else {
+            Ok(())
+        };
+        let journalled = output.folder.append(&trial);
+        report.trials.push(trial);
+        logged.and(saved).and(journalled)?;
+        pace.when_due(|| output.save(report))
+    })
 }
 
 fn list(survey: &Survey) {
     let mut trials = HashMap::<_, Vec<_>>::new();
-    survey.planned().for_each(|planned| {
-        trials
-            .entry(planned.site.as_str())
-            .or_default()
-            .push(planned)
-    });
+    let faults = survey
+        .planned()
+        .filter_map(|Planned { mut faults, .. }| faults.pop());
+    faults.for_each(|fault| trials.entry(fault.site.clone()).or_default().push(fault));
     for site in survey.sites() {
         let Some(trials) = trials.get(site.id.as_str()) else {
             continue;
@@ -153,7 +182,7 @@ fn list(survey: &Survey) {
             site.headline(),
             plural(site.hits, "hit")
         ));
-        for group in trials.chunk_by(|a, b| (a.fault, a.hit) == (b.fault, b.hit)) {
+        for group in trials.chunk_by(|a, b| (&a.fault, a.hit) == (&b.fault, b.hit)) {
             let modes: Vec<_> = group
                 .iter()
                 .map(|planned| planned.mode.to_string())
@@ -171,4 +200,9 @@ fn list(survey: &Survey) {
         plural(trials.len(), "site"),
         plural(survey.planned().count(), "trial")
     ));
+    survey
+        .report()
+        .gaps
+        .iter()
+        .for_each(|gap| tracing::info!("{}", gap.detail));
 }

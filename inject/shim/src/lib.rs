@@ -5,10 +5,11 @@
 //! of the C library. The `faultsweep` crate's build script makes a shared library of it.
 
 mod cuda;
-mod ends;
+mod exec;
 mod ggml;
 mod gpu;
 mod hip;
 mod interpose;
+mod observe;
 mod run;
 mod vulkan;

@@ -17,18 +17,27 @@ static START: extern "C" fn() = {
             std::process::abort();
         }));
         let errno = crate::interpose::Errno::save();
-        state();
         faultsweep_inject::prime_unwinder();
-        crate::ends::watch();
+        crate::exec::start();
+        crate::observe::start();
         drop(errno);
     }
     start
 };
 
+static STATE: OnceLock<Option<State>> = OnceLock::new();
+
 /// The run's state. This is all that a process with no GPU code pays for.
 pub(crate) fn state() -> Option<&'static State> {
-    static STATE: OnceLock<Option<State>> = OnceLock::new();
     STATE.get_or_init(|| State::inherited()?.ok()).as_ref()
+}
+
+/// Whether a fault has fired in a run that observes. Hooks that joining the run itself calls can ask.
+#[inline]
+pub(crate) fn has_fired() -> bool {
+    STATE
+        .get()
+        .is_some_and(|state| state.as_ref().is_some_and(State::has_fired))
 }
 
 /// The run's injector, made at the first hooked call.

@@ -4,10 +4,12 @@
 //! crash the program under test, and a killed sweep leaves nothing behind.
 
 mod layout;
+mod processes;
 mod record;
 mod region;
 mod setup;
 mod snapshot;
+mod stacks;
 
 use std::fs::File;
 use std::io;
@@ -19,14 +21,22 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(crate) use layout::RuleCounter;
 pub use layout::VERSION;
 use layout::{MAGIC, word};
+pub use processes::{Faulted, Kill, SLOW_REACTION_US};
 pub(crate) use record::HoldingId;
 pub use region::MAX_RECORDS;
 use region::Region;
-pub use setup::{Setup, Watch};
-pub use snapshot::{Holding, Process, Refused, RuleCounts, Sample, SiteHits, Snapshot};
+pub use setup::{Setup, Variable, Watch};
+pub use snapshot::{
+    EarlierCalls, Holding, Process, Reach, Refused, RuleCounts, Sample, SiteHits, Snapshot, Uses,
+};
+pub(crate) use stacks::StackRecord;
+pub use stacks::{Handling, StackKind, ThreadStack};
 
 /// The variable that names a run's state.
 pub const STATE_VARIABLE: &str = "FAULTSWEEP_STATE";
+
+/// The variable that names the state to a test that is rerun as a trial of its own sweep.
+pub const TRIAL_VARIABLE: &str = "FAULTSWEEP_TRIAL";
 
 /// Why a process could not join a run.
 #[derive(Debug, thiserror::Error)]
@@ -118,6 +128,27 @@ impl State {
     /// Stops every rule from firing again.
     pub fn lift(&self) {
         self.region.header(word::LIFTED).store(1, Relaxed);
+    }
+
+    /// Undoes [`lift`](Self::lift), and puts the rules back to when they had these `counts`.
+    pub fn rearm(&self, counts: &[RuleCounts]) {
+        for (index, counts) in counts.iter().enumerate() {
+            self.rule(index, RuleCounter::Matched)
+                .store(counts.matched, Relaxed);
+            self.rule(index, RuleCounter::Fired)
+                .store(counts.fired, Relaxed);
+        }
+        self.region.header(word::LIFTED).store(0, Relaxed);
+    }
+
+    /// Whether the run records what a verdict needs. See [`Setup::observe`].
+    pub fn observes(&self) -> bool {
+        self.region.header(word::OBSERVE).load(Relaxed) != 0
+    }
+
+    /// Notes that start-up is over: a server is ready, or a computation has begun.
+    pub fn note_serving(&self) {
+        self.region.header(word::SERVING).store(1, Relaxed);
     }
 
     /// Whether [`lift`](Self::lift) was called, by any process.

@@ -3,9 +3,9 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::State;
 use super::layout::{RuleCounter, holding, process, refusal, sample, site, text, word};
 use super::region::{Kind, Record};
+use super::{Reach, State};
 use crate::site::mix;
 use crate::{Api, Call, Site, SiteId};
 
@@ -24,11 +24,12 @@ pub(super) fn now_us() -> u64 {
 }
 
 impl State {
-    fn bare(&self, kind: Kind, key: u64) -> Option<Record<'_>> {
+    pub(super) fn bare(&self, kind: Kind, key: u64) -> Option<Record<'_>> {
         self.region.entry(kind, key, || [])
     }
 
-    pub(crate) fn elapsed_us(&self) -> u64 {
+    /// The microseconds since the run began.
+    pub fn elapsed_us(&self) -> u64 {
         now_us().saturating_sub(self.region.header(word::STARTED_US).load(Relaxed))
     }
 
@@ -46,6 +47,14 @@ impl State {
     pub(crate) fn note_site(&self, site: &Site, call: &Call, hits: u64) -> SiteId {
         let id = site.id();
         if let Some(record) = self.region.entry(Kind::Site, id.0, || site.encode()) {
+            // A runner that does not observe takes any flag for `POLLED`.
+            if self.observes() {
+                let serving = self.region.header(word::SERVING).load(Relaxed) != 0;
+                let flags = u64::from(site.cut_stack) * site::CUT_STACK
+                    + u64::from(serving) * site::SERVING
+                    + u64::from(hits > 0 && self.has_fired()) * site::AFTER_FAULT;
+                record.counter(site::FLAGS).fetch_or(flags, Relaxed);
+            }
             record.counter(site::HITS).fetch_add(hits, Relaxed);
             record
                 .counter(site::LARGEST)
@@ -60,8 +69,22 @@ impl State {
 
     pub(crate) fn note_poll(&self, site: SiteId) {
         if let Some(record) = self.region.find(Kind::Site, site.0) {
-            record.counter(site::POLLED).store(1, Relaxed);
+            record.counter(site::FLAGS).fetch_or(site::POLLED, Relaxed);
         }
+    }
+
+    /// Counts a call of `site` that the rule at `index` saw before it fired.
+    pub(crate) fn note_earlier_call(&self, index: usize, site: SiteId) {
+        if let Some(record) = self.bare(Kind::Earlier, (index as u64) << SiteId::BITS | site.0) {
+            record.counter(0).fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Counts an allocation or a computation.
+    pub(crate) fn note_use(&self, api: Api) {
+        self.region
+            .header(word::USES + api as usize)
+            .fetch_add(1, Relaxed);
     }
 
     /// Notes that this process makes hooked calls. `watched` promises a [`Self::note_exit`].
@@ -69,15 +92,6 @@ impl State {
         if let Some(record) = self.bare(Kind::Process, std::process::id().into()) {
             let flags = u64::from(fired) * process::FIRED + u64::from(watched) * process::WATCHED;
             record.counter(process::FLAGS).fetch_or(flags, Relaxed);
-        }
-    }
-
-    /// Notes that this process is asking another to end. Safe in a signal handler.
-    pub fn note_dismissal(&self, pid: u32) {
-        if let Some(record) = self.region.find(Kind::Process, pid.into()) {
-            record
-                .counter(process::FLAGS)
-                .fetch_or(process::DISMISSED, Relaxed);
         }
     }
 
@@ -159,6 +173,30 @@ impl State {
             record
                 .counter(holding::FLAGS)
                 .fetch_or(holding::ABANDONED, Relaxed);
+        }
+    }
+
+    /// Counts one block of a holding that was looked for as its process ended.
+    pub(crate) fn note_reach(&self, id: HoldingId, reach: Reach) {
+        if let Some(record) = self.bare(Kind::Blocks, id.0) {
+            record.counter(reach as usize).fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Releases what this process held before an `exec`, which the system has taken back.
+    pub(super) fn release_earlier_holdings(&self) {
+        if self
+            .region
+            .find(Kind::Process, std::process::id().into())
+            .is_none()
+        {
+            return;
+        }
+        for record in self.region.records() {
+            if record.kind() == Some(Kind::Holding) {
+                let bytes = record.get(holding::BYTES) as i64;
+                self.change_holding(HoldingId(record.at as u64), bytes.wrapping_neg());
+            }
         }
     }
 

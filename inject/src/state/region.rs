@@ -45,6 +45,15 @@ pub(super) enum Kind {
     Refusal,
     Boundary,
     Sample,
+    Stack,
+    Name,
+    Fault,
+    Kill,
+    Image,
+    /// The key is a holding. Each counter is a number of blocks, indexed by `Reach`.
+    Blocks,
+    /// The key is a site, with a rule's index above it. The counter is its calls before that fired.
+    Earlier,
 }
 
 pub(super) struct Region(MmapRaw);
@@ -184,6 +193,11 @@ impl<'a> Record<'a> {
 
     pub fn get(self, index: usize) -> u64 {
         self.counter(index).load(Relaxed)
+    }
+
+    /// One word of the data, for records whose data changes.
+    pub fn word(self, index: usize) -> Option<&'a AtomicU64> {
+        self.words.get(DATA + index)
     }
 
     pub fn data(self) -> Vec<u8> {

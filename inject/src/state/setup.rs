@@ -5,6 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::State;
 use super::layout::{text, word};
 use super::region::{Kind, Region};
 use crate::Api;
@@ -43,6 +44,51 @@ pub struct Setup {
     pub serialize: bool,
     /// A file to which each event is appended.
     pub events: Option<PathBuf>,
+    /// Record what a verdict needs: stacks of crashes, signals sent, and the calls after a fault.
+    pub observe: bool,
+}
+
+/// A part of an environment variable that the hooks need. Parts are joined by `:`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// The variable's name.
+    pub name: String,
+    /// Our part of its value.
+    pub part: OsString,
+    /// Whether our part goes after the user's, as in options of which the last one counts.
+    pub goes_last: bool,
+}
+
+impl Variable {
+    /// Three fields that each end in a zero byte.
+    fn encode(&self) -> Vec<u8> {
+        let place: &[u8] = if self.goes_last { b"last" } else { b"first" };
+        [self.name.as_bytes(), self.part.as_bytes(), place, b""].join(&0)
+    }
+
+    fn decode_all(bytes: &[u8]) -> Vec<Self> {
+        let fields: Vec<_> = bytes.split(|&byte| byte == 0).collect();
+        let decode = |[name, part, place]: &[&[u8]; 3]| Self {
+            name: String::from_utf8_lossy(name).into_owned(),
+            part: OsString::from_vec(part.to_vec()),
+            goes_last: *place == b"last",
+        };
+        fields.as_chunks().0.iter().map(decode).collect()
+    }
+}
+
+impl State {
+    /// Says what must be in the environment of each program that the run starts. The first call counts.
+    pub fn require_environment(&self, variables: &[Variable]) {
+        let encoded = || Vec::from_iter(variables.iter().flat_map(Variable::encode));
+        self.region.entry(Kind::Text, text::ENVIRONMENT, encoded);
+    }
+
+    /// What must be in the environment of each program that the run starts.
+    pub fn required_environment(&self) -> Vec<Variable> {
+        let record = self.region.find(Kind::Text, text::ENVIRONMENT);
+        Variable::decode_all(&record.map(|record| record.data()).unwrap_or_default())
+    }
 }
 
 impl Default for Setup {
@@ -55,6 +101,7 @@ impl Default for Setup {
             no_realloc: false,
             serialize: false,
             events: None,
+            observe: false,
         }
     }
 }
@@ -70,6 +117,7 @@ impl Setup {
             (word::LIMIT, self.limit.unwrap_or(u64::MAX)),
             (word::NO_REALLOC, self.no_realloc.into()),
             (word::SERIALIZE, self.serialize.into()),
+            (word::OBSERVE, self.observe.into()),
         ] {
             region.header(index).store(value, Relaxed);
         }
@@ -90,6 +138,7 @@ impl Setup {
             no_realloc: word(word::NO_REALLOC) != 0,
             serialize: word(word::SERIALIZE) != 0,
             events: text(text::EVENTS).map(|path| OsString::from_vec(path).into()),
+            observe: word(word::OBSERVE) != 0,
         }
     }
 }

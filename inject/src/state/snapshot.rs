@@ -1,12 +1,13 @@
 //! What a run recorded, as plain data.
 
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::layout::{RuleCounter, holding, process, refusal, sample, site, text, word};
 use super::region::{Kind, Record};
-use super::{MAX_RECORDS, State, VERSION};
+use super::{Faulted, Kill, MAX_RECORDS, State, ThreadStack, VERSION};
 use crate::{Api, MAX_RULES, Site, SiteId};
 
 /// Everything that a run has recorded so far.
@@ -31,6 +32,57 @@ pub struct Snapshot {
     pub samples: Vec<Sample>,
     /// Why the record cannot be trusted, if it cannot.
     pub problem: Option<String>,
+    /// The stacks of signals, exceptions and hangs.
+    pub stacks: Vec<ThreadStack>,
+    /// The processes in which a fault fired.
+    pub faulted: Vec<Faulted>,
+    /// The signals with which processes ended each other.
+    pub kills: Vec<Kill>,
+    /// The calls that each rule saw before it fired.
+    pub earlier_calls: Vec<EarlierCalls>,
+    /// How much each API was used.
+    pub uses: Vec<Uses>,
+    /// In a baseline, the libraries that were loaded.
+    pub libraries: Vec<PathBuf>,
+    /// In a baseline, the processes that had hooks, each with its program.
+    pub hooked: Vec<(u32, PathBuf)>,
+    /// In a baseline, the programs that were started and never loaded the hooks.
+    pub unhooked: Vec<PathBuf>,
+}
+
+/// The calls of one site that a rule saw before it fired, the failed one included.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EarlierCalls {
+    /// The rule's index.
+    pub rule: usize,
+    /// The site.
+    pub site: SiteId,
+    /// How many.
+    pub calls: u64,
+}
+
+/// The allocations and computations of one API.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Uses {
+    /// The API.
+    pub api: Api,
+    /// In the whole run.
+    pub total: u64,
+    /// After the first fault.
+    pub after_fault: u64,
+}
+
+/// Whether a process still had a block's handle when it ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Nothing leads to it, so it could never have been freed.
+    Lost,
+    /// A variable leads to it, as to a cache.
+    Kept,
+    /// It may be in memory that cannot be searched, such as an interpreter's.
+    Unknown,
 }
 
 /// What became of one rule.
@@ -59,6 +111,12 @@ pub struct SiteHits {
     pub hits: u64,
     /// Whether a call answered "not yet", so that the count depends on timing.
     pub polled: bool,
+    /// Whether its stack could not be unwound to its end, so that it may stand for several.
+    pub cut_stack: bool,
+    /// Whether it was called after start-up.
+    pub serving: bool,
+    /// Whether it was called after a fault had fired.
+    pub after_fault: bool,
     /// The most bytes that one call asked for.
     pub largest: u64,
     /// The devices that its calls were about.
@@ -75,8 +133,6 @@ pub struct Process {
     pub fired: bool,
     /// Whether it would have noted a normal exit.
     pub watched: bool,
-    /// Whether another process of the run sent it SIGTERM.
-    pub dismissed: bool,
     /// How it ended, as its parent saw or as it said itself.
     pub status: Option<ExitStatus>,
 }
@@ -93,6 +149,8 @@ pub struct Holding {
     pub bytes: u64,
     /// Whether its device was destroyed first, so that it cannot be a cache still in use.
     pub abandoned: bool,
+    /// Of the blocks allocated after a fault, how many have each [`Reach`], which is the index.
+    pub blocks: [u64; 3],
 }
 
 /// The refusals at one site.
@@ -133,8 +191,21 @@ impl State {
             ..Snapshot::default()
         };
         for record in self.region.records() {
-            snapshot.add(record);
+            match record.kind() {
+                Some(Kind::Stack) => snapshot.stacks.extend(self.read_stack(record)),
+                Some(Kind::Fault | Kind::Kill | Kind::Image | Kind::Name) => {
+                    self.read_process_record(record, &mut snapshot);
+                }
+                _ => snapshot.add(record, self),
+            }
         }
+        let count = |first, api| self.region.header(first + api as usize).load(Relaxed);
+        let uses = snapshot.apis.iter().map(|&api| Uses {
+            api,
+            total: count(word::USES, api),
+            after_fault: count(word::USES, api).saturating_sub(count(word::USES_AT_FAULT, api)),
+        });
+        snapshot.uses = uses.collect();
         snapshot
     }
 
@@ -189,15 +260,19 @@ impl Snapshot {
             .map(|seen| &seen.site)
     }
 
-    fn add(&mut self, record: Record) {
+    fn add(&mut self, record: Record, state: &State) {
         let key = record.key();
+        let site_has = |flag| record.get(site::FLAGS) & flag != 0;
         match record.kind() {
             Some(Kind::Site) => self.sites.extend(Site::decode(&record.data()).map(|site| {
                 SiteHits {
                     id: SiteId(key),
                     site,
                     hits: record.get(site::HITS),
-                    polled: record.get(site::POLLED) != 0,
+                    polled: site_has(site::POLLED),
+                    cut_stack: site_has(site::CUT_STACK),
+                    serving: site_has(site::SERVING),
+                    after_fault: site_has(site::AFTER_FAULT),
                     largest: record.get(site::LARGEST),
                     devices: (0..u64::BITS)
                         .filter(|bit| record.get(site::DEVICES) >> bit & 1 != 0)
@@ -213,7 +288,6 @@ impl Snapshot {
                     pid: key as u32,
                     fired: has(process::FIRED),
                     watched: has(process::WATCHED),
-                    dismissed: has(process::DISMISSED),
                     status: status.map(|status| ExitStatus::from_raw(status.into())),
                 });
             }
@@ -222,6 +296,12 @@ impl Snapshot {
                 pid: record.get(holding::PID) as u32,
                 bytes: record.get(holding::BYTES),
                 abandoned: record.get(holding::FLAGS) & holding::ABANDONED != 0,
+                blocks: state
+                    .region
+                    .find(Kind::Blocks, record.at as u64)
+                    .map_or([0; 3], |blocks| {
+                        std::array::from_fn(|reach| blocks.get(reach))
+                    }),
             }),
             Some(Kind::Refusal) => self.refusals.push(Refused {
                 site: SiteId(key),
@@ -238,7 +318,12 @@ impl Snapshot {
                     last: record.get(sample::LAST),
                 }));
             }
-            Some(Kind::Text | Kind::Holding) | None => {}
+            Some(Kind::Earlier) => self.earlier_calls.push(EarlierCalls {
+                rule: (key >> SiteId::BITS) as usize,
+                site: SiteId(key % (1 << SiteId::BITS)),
+                calls: record.get(0),
+            }),
+            _ => {}
         }
     }
 }

@@ -10,14 +10,15 @@ use std::time::Duration;
 
 use faultsweep_classifier::{Class, Status};
 use faultsweep_inject::linked::{self, Point};
+use faultsweep_inject::state::TRIAL_VARIABLE;
 use faultsweep_inject::{Api, State};
 use serde::{Deserialize, Serialize};
 
-use crate::subject::closure::{EARLIER_VARIABLE, Fork, Inside, Rerun, TRIAL_VARIABLE};
-use crate::text::plural;
-use crate::{
-    Context, Error, Finished, Hits, Mode, Observation, Options, Report, Result, Subject, Survey,
-};
+use crate::Survey;
+use crate::model::text::plural;
+use crate::model::{Context, Error, Facts, Hits, Mode, Options, Report, Result};
+use crate::run::Subject;
+use crate::run::closure::{EARLIER_VARIABLE, Fork, Inside, Rerun};
 
 /// What the closure of a [`Sweep`] can return.
 pub trait Outcome {
@@ -117,6 +118,17 @@ impl Sweep {
     /// Tries these hits of each site.
     pub fn hits(mut self, hits: Hits) -> Self {
         self.options.hits = Some(hits);
+        self
+    }
+
+    /// With 2, also fails the sites that only an error path reaches, with the first fault in place.
+    ///
+    /// # Panics
+    ///
+    /// Unless `depth` is 1 or 2.
+    pub fn depth(mut self, depth: u8) -> Self {
+        assert!((1..=2).contains(&depth), "the depth is 1 or 2");
+        self.options.depth = Some(depth).filter(|&depth| depth > 1);
         self
     }
 
@@ -303,23 +315,21 @@ impl Sweep {
 
     fn sweep(&self, subject: &dyn Subject) -> Result<Report> {
         let mut reached = HashSet::new();
-        let mut note = |run: &Observation| {
+        let mut note = |run: &Facts| {
             let sites = run.snapshot.sites.iter().map(|seen| &seen.site);
             reached.extend(sites.map(|site| (site.label.clone(), site.file.clone(), site.line)));
         };
-        let survey = Survey::new(subject, &self.options, &mut |_, run| {
+        let mut survey = Survey::new(subject, &self.options, &mut |_, run| {
             note(run);
             Ok(())
         })?;
         if !self.allow_retained {
             refuse_retained(&survey)?;
         }
-        let mut report = survey.report(&[]);
-        survey.run(subject, self.jobs, &[], |finished| {
-            if let Finished::Ran(trial, run) = finished {
-                note(&run);
-                report.trials.push(*trial);
-            }
+        let mut report = survey.report();
+        survey.run(self.jobs, &mut report, &mut |report, finished| {
+            note(finished.facts);
+            report.trials.push(finished.trial);
             Ok(())
         })?;
         for point in Point::all() {
@@ -331,7 +341,6 @@ impl Sweep {
             }
         }
         report.unreached_points.sort();
-        report.complete = true;
         report.tally();
         Ok(report)
     }
@@ -339,7 +348,7 @@ impl Sweep {
 
 fn refuse_retained(survey: &Survey) -> Result<()> {
     let run = &survey.baselines.runs[1];
-    let held = survey.baselines.expectation.memory.held_by(run, |_| true);
+    let held = survey.baselines.judge.memory.held_at_end(run);
     if held.is_empty() {
         return Ok(());
     }
@@ -347,7 +356,7 @@ fn refuse_retained(survey: &Survey) -> Result<()> {
         format!(
             "\n    {} from {}",
             plural(leak.bytes, "byte"),
-            survey.describe(leak, run).from
+            survey.baselines.describe_leak(leak, run).from
         )
     });
     Err(Error::Untestable(format!(

@@ -1,32 +1,48 @@
-//! Plan, trial, judge: fails each site of a [`Subject`] in turn and says what its caller saw.
+//! Fails each site of a [`Subject`] in turn, and says what its caller saw.
 //!
-//! A [`Survey`] runs the subject twice without faults and plans from what it saw. Each trial then
-//! gives an [`Observation`], which the judge, a pure function, turns into a [`Verdict`].
+//! The work is split into five parts, each of which knows only the plain data in `model`:
+//!
+//! - `explore` decides which trials to run.
+//! - `run` runs one, and returns its [`Facts`].
+//! - `judge` is a pure function from those facts, and the baselines', to a finding.
+//! - `explain` groups findings into ranked causes, and has the words for them.
+//! - `store` keeps reports, and joins and compares them.
+//!
+//! The modules beside this file put the parts together: a [`Survey`] runs a sweep, [`squeeze`]
+//! searches memory limits, and [`Sweep`] is the survey inside a test.
 //!
 //! Back ends use this crate through `faultsweep`, whose interface is the stable one.
 
-mod baseline;
-mod compare;
-mod error;
-mod harness;
+mod explain;
+mod explore;
 mod judge;
-mod observation;
-mod options;
-mod plan;
-mod process;
-pub mod report;
-mod squeeze;
-mod subject;
-mod survey;
-pub mod text;
+mod model;
+mod run;
+mod store;
 
-pub use error::{Context, Error, Result};
+mod baselines;
+mod damage;
+mod harness;
+mod jobs;
+mod record;
+mod squeeze;
+mod survey;
+
 pub use harness::{Outcome, Sweep, SweepError};
-pub use observation::Observation;
-pub use options::{Hits, Mode, Options, Shard};
-pub use plan::Planned;
-pub use process::{interrupt_flag, interrupted};
-pub use report::{Report, Trial, Verdict};
-pub use squeeze::{Band, Squeeze, squeeze, try_limit};
-pub use subject::{Program, Shim, Subject};
+pub use model::{
+    Band, Context, Error, Facts, Hits, Mode, Options, Planned, Report, Result, Shard, Squeeze,
+    Trial, Verdict, text,
+};
+pub use run::{Program, Request, Shim, Subject, describe_site, interrupt_flag, interrupted};
+pub use squeeze::{squeeze, try_limit};
 pub use survey::{Finished, Survey};
+
+/// The parts of a [`Report`], and the ways to store, accept, join and compare reports.
+pub mod report {
+    pub use crate::explain::{Group, Paint};
+    pub use crate::model::{
+        Baseline, Cause, Excerpt, Fault, Frame, Gap, GapKind, Identity, Leak, Mark, Memory,
+        ProblemKind, Site, Stack,
+    };
+    pub use crate::store::{Diff, Folder, Known, merge, read_text};
+}

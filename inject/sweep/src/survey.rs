@@ -1,64 +1,77 @@
-//! A surveyed subject, and the running of its trials.
+//! A sweep: the baselines, the plan that follows from them, and the running of its trials.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::mpsc;
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
-use faultsweep_inject::{Setup, Symbolizer, Watch};
+use faultsweep_inject::Watch;
 
-use crate::baseline::{Baselines, OnBaseline, check_record};
-use crate::judge::{Judgement, Leak};
-use crate::observation::{End, Role};
-use crate::plan::{Plan, Scope};
-use crate::report::{self, Baseline, Excerpt, Identity, Site};
-use crate::{Mode, Observation, Options, Planned, Report, Result, Shard, Subject, Trial, Verdict};
+use crate::baselines::{Baselines, OnBaseline};
+use crate::damage::DamageWatch;
+use crate::explain::{baseline_gaps, damaged_state_gap, refusals};
+use crate::explore::{Plan, Queue, Scope};
+use crate::jobs::{Jobs, with_jobs};
+use crate::model::{
+    Baseline, Excerpt, Facts, Options, Planned, Report, Result, Shard, Site, Trial, memory_of,
+};
+use crate::record::{Recorded, run_trial};
+use crate::run::{FileWatch, Subject};
 
-/// The attempts that a trial gets when its first shows nothing.
-pub(crate) const ATTEMPTS: u32 = 3;
+/// How often the program's files are looked at while trials pass. After a finding they always are.
+const MODULE_CHECK: Duration = Duration::from_millis(100);
 
-/// What became of one planned trial.
-pub enum Finished {
-    /// It ran, with this verdict.
-    Ran(Box<Trial>, Box<Observation>),
-    /// It ran, but its fault had nothing to act on, so it shows nothing.
-    Void,
-    /// It would fail no further call than `once` did, or an earlier sweep has run it.
-    LeftOut,
+/// A trial that has run. Whoever is given it adds it to the report.
+#[non_exhaustive]
+pub struct Finished<'a> {
+    /// The trial.
+    pub trial: Trial,
+    /// What its run did.
+    pub facts: &'a Facts,
+    /// The most trials that are left, unless one of them finds an error path.
+    pub left: usize,
+    /// Whether sites have been added to the report since the last trial.
+    pub has_new_sites: bool,
 }
 
+/// Is given each trial as it ends, on the thread that runs the sweep.
+pub type OnFinished<'a> = &'a mut dyn FnMut(&mut Report, Finished) -> Result<()>;
+
 /// A subject whose baselines are sound, and the plan for it.
-pub struct Survey {
-    pub(crate) baselines: Baselines,
+pub struct Survey<'a> {
+    pub(crate) baselines: Baselines<'a>,
     plan: Plan,
     options: Options,
     shard: Option<Shard>,
+    damage: DamageWatch,
 }
 
-impl Survey {
+impl<'a> Survey<'a> {
     /// Runs the baselines and plans.
     ///
     /// # Errors
     ///
     /// When the options are wrong, the baselines are unsound, or the plan is empty.
-    pub fn new(subject: &dyn Subject, options: &Options, seen: OnBaseline) -> Result<Self> {
+    pub fn new(subject: &'a dyn Subject, options: &Options, seen: OnBaseline) -> Result<Self> {
         let scope = Scope::new(options)?;
-        let baselines = Baselines::run(subject, options, &scope, Watch::Sites, seen)?;
-        let plan = Plan::new(&baselines.sites, &scope)?;
+        // Tests that run side by side share a folder, so its changes say nothing about a closure.
+        let mut files = if subject.command().is_empty() {
+            FileWatch::default()
+        } else {
+            FileWatch::new()
+        };
+        let baselines = Baselines::run(subject, options, &scope, Watch::Sites, &mut files, seen)?;
+        let plan = Plan::new(&baselines.sites, scope)?;
         Ok(Self {
             baselines,
             plan,
             options: options.clone(),
             shard: None,
+            damage: DamageWatch::new(files),
         })
     }
 
     /// Keeps only the trials of one shard, which may be none.
     pub fn keep(&mut self, shard: Shard) {
-        self.plan
-            .groups
-            .retain(|group| shard.owns(&group[0].site, &group[0].fault.to_string()));
+        self.plan.keep(shard);
         self.shard = Some(shard);
     }
 
@@ -67,253 +80,258 @@ impl Survey {
         &self.plan.sites
     }
 
-    /// Every trial that may run.
-    pub fn planned(&self) -> impl Iterator<Item = &Planned> {
-        self.plan.groups.iter().flatten()
+    /// Whether a baseline reached the site with this id, in the plan or not.
+    pub fn reaches(&self, site: &str) -> bool {
+        site.parse()
+            .is_ok_and(|id| self.baselines.sites.by_id.contains_key(&id))
     }
 
-    /// A report with no trials yet. `command` is empty for a closure.
-    pub fn report(&self, command: &[OsString]) -> Report {
-        let run = &self.baselines.runs[1];
+    /// Every trial with one fault that may run.
+    pub fn planned(&self) -> impl Iterator<Item = Planned> {
+        self.plan.trials()
+    }
+
+    /// A report with no trials yet.
+    pub fn report(&self) -> Report {
+        let Baselines {
+            runs,
+            request,
+            subject,
+            ..
+        } = &self.baselines;
         let baseline = Baseline {
-            duration_ms: run.duration.as_millis() as u64,
-            output: Excerpt::of(&run.first, &run.first.said),
-            memory: report::memory_of(&run.snapshot),
+            duration_ms: runs[1].duration.as_millis() as u64,
+            output: Excerpt::of(&runs[1].first, &runs[1].first.said),
+            memory: memory_of(&runs[1]),
         };
         Report {
             shard: self.shard,
-            time_limit_s: self.baselines.limit.as_secs_f64(),
+            time_limit_s: request.time_limit.as_secs_f64(),
             baseline,
             sites: self.plan.sites.clone(),
-            plan: Identity::of(command, &self.options, &self.baselines.sites.modules),
-            ..Report::new(command, &self.options)
+            gaps: [
+                baseline_gaps(runs.each_ref(), &self.plan.scope.apis, request.repeats),
+                self.plan.gaps.clone(),
+            ]
+            .concat(),
+            plan: self.baselines.identity(&self.options),
+            ..Report::new(subject.command(), &self.options)
         }
     }
 
-    /// Runs the plan, but for the trials in `done`, `jobs` at a time. `finished` is called on this
-    /// thread, once for each planned trial.
+    /// Runs one trial. `None` if its fault had nothing to act on.
     ///
     /// # Errors
     ///
-    /// The first of a trial or of `finished`. Trials that are running then still finish.
-    pub fn run(
-        &self,
-        subject: &dyn Subject,
-        jobs: usize,
-        done: &[Trial],
-        mut finished: impl FnMut(Finished) -> Result<()>,
-    ) -> Result<()> {
-        let done: HashMap<_, _> = done
-            .iter()
-            .map(|trial| (trial.id.as_str(), trial))
-            .collect();
-        if jobs <= 1 {
-            // No thread, since a subject may fork.
-            return self
-                .plan
-                .groups
-                .iter()
-                .try_for_each(|group| self.run_group(subject, group, &done, &mut finished));
-        }
-        let (next, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let (sender, receiver) = mpsc::sync_channel(jobs);
-        std::thread::scope(|scope| {
-            for sender in vec![sender; jobs.min(self.plan.groups.len())] {
-                let (next, stop, done) = (&next, &stop, &done);
-                scope.spawn(move || {
-                    let mut send = |outcome| {
-                        let _ = sender.send(Ok(outcome));
-                        Ok(())
-                    };
-                    while let Some(group) = self
-                        .plan
-                        .groups
-                        .get(next.fetch_add(1, Relaxed))
-                        .filter(|_| !stop.load(Relaxed))
-                    {
-                        if let Err(error) = self.run_group(subject, group, done, &mut send) {
-                            stop.store(true, Relaxed);
-                            let _ = sender.send(Err(error));
-                        }
-                    }
-                });
-            }
-            // After an error, the trials that were under way are still stored.
-            let mut result = Ok(());
-            for outcome in receiver {
-                result = result.and(outcome.and_then(&mut finished));
-                stop.fetch_or(result.is_err(), Relaxed);
-            }
-            result
-        })
+    /// When it cannot be run, or the program has changed.
+    pub fn trial(&self, planned: &Planned) -> Result<Option<(Trial, Facts)>> {
+        let recorded = run_trial(&self.baselines, &self.plan, planned)?;
+        self.baselines.check_modules()?;
+        Ok(recorded.map(|recorded| (recorded.trial, recorded.facts)))
     }
 
-    fn run_group(
-        &self,
-        subject: &dyn Subject,
-        group: &[Planned],
-        done: &HashMap<&str, &Trial>,
-        finished: &mut impl FnMut(Finished) -> Result<()>,
-    ) -> Result<()> {
-        let (mut later_hits, mut later_calls) = (true, true);
-        for planned in group {
-            let worth_running = match planned.mode {
-                Mode::Once => true,
-                Mode::Repeat => later_hits,
-                Mode::Persistent => later_calls,
+    /// Runs the plan, but for the trials that `report` has, `jobs` at a time, and then a closing
+    /// baseline. Marks the report complete if all of it ran.
+    ///
+    /// # Errors
+    ///
+    /// The first of a trial or of `finished`; trials that are running then still finish. Also when the
+    /// program changes, or the trials damage its files and no one of them can be shown to have done it.
+    pub fn run(&mut self, jobs: usize, report: &mut Report, finished: OnFinished) -> Result<()> {
+        let (baselines, plan) = (&self.baselines, &self.plan);
+        let mut sweep = Progress {
+            baselines,
+            queue: Queue::new(plan),
+            damage: &mut self.damage,
+            stored: report
+                .trials
+                .iter()
+                .map(|trial| (trial.id.clone(), trial.clone()))
+                .collect(),
+            overlapping: HashSet::new(),
+            unreported: Vec::new(),
+            has_new_sites: false,
+            report,
+            finished,
+        };
+        with_jobs(
+            jobs,
+            &|planned| run_trial(baselines, plan, planned),
+            |jobs| {
+                let ran = sweep.run(jobs);
+                // After an error, the trials that were under way are still stored.
+                while let Some((_, ended)) = jobs.wait() {
+                    sweep.unreported.extend(
+                        ended
+                            .ok()
+                            .flatten()
+                            .filter(|_| baselines.check_modules().is_ok()),
+                    );
+                }
+                let stored = sweep.hand_over();
+                ran.and(stored)
+            },
+        )
+    }
+}
+
+type Trials<'scope, 'env> = Jobs<'scope, 'env, Planned, Result<Option<Recorded>>>;
+
+/// A sweep that is under way.
+struct Progress<'a, 'callback> {
+    baselines: &'a Baselines<'a>,
+    queue: Queue<'a>,
+    damage: &'a mut DamageWatch,
+    /// The trials of an earlier sweep that this one resumes.
+    stored: HashMap<String, Trial>,
+    /// The running trials that have had another beside them.
+    overlapping: HashSet<String>,
+    /// Trials that have ended, and wait for the state to be checked or for the next ones to start.
+    unreported: Vec<Recorded>,
+    has_new_sites: bool,
+    report: &'a mut Report,
+    finished: OnFinished<'callback>,
+}
+
+impl Progress<'_, '_> {
+    fn run(&mut self, jobs: &mut Trials) -> Result<()> {
+        let mut module_check = Instant::now();
+        loop {
+            self.fill(jobs);
+            self.hand_over()?;
+            let Some(suspicious) = self.wait(jobs)? else {
+                break;
             };
-            let earlier = done.get(planned.id.as_str()).copied();
-            let outcome = if worth_running && earlier.is_none() {
-                self.trial(subject, planned)?
-            } else {
-                Finished::LeftOut
-            };
-            let trial = if let Finished::Ran(trial, _) = &outcome {
-                Some(&**trial)
-            } else {
-                earlier
-            };
-            if let Some(once) = trial.filter(|_| planned.mode == Mode::Once) {
-                (later_hits, later_calls) = (once.later_hits > 0, once.later_calls > 0);
+            if module_check.elapsed() > MODULE_CHECK {
+                self.baselines
+                    .check_modules()
+                    .inspect_err(|_| self.unreported.clear())?;
+                module_check = Instant::now();
             }
-            finished(outcome)?;
+            while suspicious && jobs.running() > 0 {
+                self.wait(jobs)?;
+            }
+            if suspicious && !self.check_state()? {
+                return Ok(());
+            }
+        }
+        if !self.damage.has_suspects() || self.check_state()? {
+            self.report.complete = true;
         }
         Ok(())
     }
 
-    /// What a run must be asked to do for `planned`.
-    pub fn setup(&self, planned: &Planned) -> Setup {
-        let mut setup = self.baselines.setup.clone();
-        setup.rules.clone_from(&planned.rule);
-        // A test also lists the points that no run reached, so its trials record them all.
-        if self.baselines.runs[0].role != Role::Closure {
-            setup.watch = Watch::Memory;
-        }
-        setup
-    }
-
-    /// Runs one trial, again if an attempt shows nothing.
-    ///
-    /// # Errors
-    ///
-    /// When it cannot be run.
-    pub fn trial(&self, subject: &dyn Subject, planned: &Planned) -> Result<Finished> {
-        let setup = self.setup(planned);
-        let mut kept: Option<(Judgement, Observation)> = None;
-        let (mut attempts, mut flaky) = (0, false);
-        while attempts < ATTEMPTS
-            && kept
-                .as_ref()
-                .is_none_or(|(kept, _)| kept.verdict == Verdict::Unreached || kept.causeless)
+    fn fill(&mut self, jobs: &mut Trials) {
+        while jobs.has_room()
+            && let Some(planned) = self.queue.take()
         {
-            attempts += 1;
-            let run = subject.observe(&setup, self.baselines.limit)?;
-            check_record(&run)?;
-            let counts = run.snapshot.rules[0];
-            if counts.fired > 0 && counts.void == counts.fired && kept.is_none() {
-                return Ok(Finished::Void);
+            match self.stored.remove(&planned.id) {
+                Some(trial) => self.follow(&planned, Some(&trial)),
+                None => {
+                    if jobs.running() > 0 {
+                        self.overlapping
+                            .extend(self.queue.running().map(str::to_owned));
+                    }
+                    jobs.start(planned);
+                }
             }
-            let judgement = self.baselines.expectation.judge(
-                &run,
-                planned.fault.class(),
-                counts.fired > counts.void,
+        }
+    }
+
+    fn follow(&mut self, planned: &Planned, trial: Option<&Trial>) {
+        self.queue.finish(planned, trial, |id| {
+            self.report.sites.iter().find(|site| site.id == id)
+        });
+    }
+
+    /// Waits for a trial, and says whether the state should be checked after it. `None` if none is running.
+    fn wait(&mut self, jobs: &mut Trials) -> Result<Option<bool>> {
+        let Some((planned, ended)) = jobs.wait() else {
+            return Ok(None);
+        };
+        let mut ended = ended?;
+        let error_paths = ended
+            .as_mut()
+            .map(|ended| std::mem::take(&mut ended.error_paths))
+            .unwrap_or_default();
+        // Only a second fault makes trials there, and so needs them in the report.
+        for site in error_paths
+            .into_iter()
+            .filter(|_| planned.faults.len() < self.report.options.depth.unwrap_or(1).into())
+        {
+            if self.report.sites.iter().all(|known| known.id != site.id) {
+                self.report.sites.push(site);
+                self.has_new_sites = true;
+            }
+        }
+        let trial = ended.as_ref().map(|ended| &ended.trial);
+        self.follow(&planned, trial);
+        self.report.void_trials += u64::from(trial.is_none());
+        let overlapped = self.overlapping.remove(&planned.id);
+        let suspicious =
+            self.damage
+                .after_trial(&planned.id, trial.map(|trial| trial.verdict), overlapped);
+        self.unreported.extend(ended);
+        Ok(Some(suspicious))
+    }
+
+    fn hand_over(&mut self) -> Result<()> {
+        let (mut result, ended) = (Ok(()), std::mem::take(&mut self.unreported));
+        for (waiting, Recorded { trial, facts, .. }) in (0..ended.len()).rev().zip(ended) {
+            let (left, has_new_sites) = (
+                self.queue.left().saturating_sub(self.stored.len()) + waiting,
+                std::mem::take(&mut self.has_new_sites),
             );
-            tracing::debug!(trial = planned.id, attempts, verdict = %judgement.verdict, detail = judgement.detail);
-            flaky |= kept
-                .as_ref()
-                .is_some_and(|(kept, _)| kept.verdict != judgement.verdict);
-            if kept.is_none() || judgement.verdict != Verdict::Unreached {
-                kept = Some((judgement, run));
-            }
+            result = result.and((self.finished)(
+                self.report,
+                Finished {
+                    trial,
+                    facts: &facts,
+                    left,
+                    has_new_sites,
+                },
+            ));
         }
-        let (judgement, run) = kept.expect("there is at least one attempt");
-        let trial = Trial {
-            attempts,
-            flaky,
-            ..self.record(planned, judgement, &run)
-        };
-        Ok(Finished::Ran(trial.into(), run.into()))
+        result
     }
 
-    fn record(&self, planned: &Planned, judgement: Judgement, run: &Observation) -> Trial {
-        let counts = run.snapshot.rules[0];
-        let leaks: Vec<_> = judgement
-            .leaks
-            .iter()
-            .map(|leak| self.describe(leak, run))
-            .collect();
-        let later_hits = match planned.mode {
-            Mode::Once => counts.matched.saturating_sub(planned.hit),
-            _ => 0,
+    /// Runs the subject with no fault, and says whether the sweep can go on.
+    fn check_state(&mut self) -> Result<bool> {
+        let Some(disagreement) = self.baselines.disagreement()? else {
+            self.damage.clear();
+            return Ok(true);
         };
-        let is_finding = judgement.verdict.is_finding();
-        Trial {
-            id: planned.id.clone(),
-            site: planned.site.clone(),
-            fault: planned.fault.to_string(),
-            mode: planned.mode,
-            hit: planned.hit,
-            rule: planned.rule.clone(),
-            verdict: judgement.verdict,
-            detail: judgement.detail,
-            flaky: false,
-            attempts: 1,
-            exit_code: match if run.role == Role::Server {
-                run.first.end
-            } else {
-                run.end
-            } {
-                End::Exited(code) => Some(code),
-                _ => None,
-            },
-            signal: judgement.signal,
-            class: judgement.class,
-            nmse: judgement.nmse.filter(|nmse| nmse.is_finite()),
-            leaked_bytes: leaks
-                .iter()
-                .map(|leak| leak.bytes)
-                .fold(0, u64::saturating_add),
-            leaks,
-            later_hits,
-            // Another thread's hit can begin before the fault fires, and be numbered after it.
-            later_calls: counts.later.max(later_hits),
-            duration_ms: run.duration.as_millis() as u64,
-            output: if is_finding {
-                Excerpt::of(&run.first, &judgement.novel)
-            } else {
-                Excerpt::default()
-            },
-            memory: if is_finding {
-                report::memory_of(&run.snapshot)
-            } else {
-                Vec::new()
-            },
-            known: None,
-            log: String::new(),
-            replay: String::new(),
-        }
-    }
-
-    pub(crate) fn describe(&self, leak: &Leak, run: &Observation) -> report::Leak {
-        let usual = self
-            .baselines
-            .sites
-            .by_id
-            .get(&leak.site)
-            .map(|seen| seen.site.headline());
-        let only_now = || {
-            Some(
-                Site::describe(
-                    run.snapshot.site(leak.recorded)?,
-                    &mut Symbolizer::default(),
-                )
-                .headline(),
-            )
+        let Some(culprit) = self.damage.culprit() else {
+            self.unreported.clear();
+            self.report
+                .gaps
+                .push(damaged_state_gap(&disagreement, None));
+            return Err(refusals::damaged_state(
+                self.baselines.runs[0].role,
+                &disagreement,
+            ));
         };
-        report::Leak {
-            site: leak.site.to_string(),
-            bytes: leak.bytes,
-            from: usual.or_else(only_now).unwrap_or_default(),
+        self.report
+            .trials
+            .retain(|trial| !culprit.later.contains(&trial.id));
+        self.unreported
+            .retain(|ended| !culprit.later.contains(&ended.trial.id));
+        let trials = self
+            .report
+            .trials
+            .iter_mut()
+            .chain(self.unreported.iter_mut().map(|ended| &mut ended.trial));
+        trials
+            .filter(|trial| trial.id == culprit.id)
+            .for_each(|trial| culprit.convict(trial, &disagreement));
+        let left_out = culprit.later.len() + self.queue.left().saturating_sub(self.stored.len());
+        self.report.complete = left_out == 0;
+        if left_out > 0 {
+            self.report.gaps.push(damaged_state_gap(
+                &disagreement,
+                Some((&culprit.id, left_out)),
+            ));
         }
+        Ok(false)
     }
 }

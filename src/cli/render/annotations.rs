@@ -1,4 +1,4 @@
-//! GitHub's annotations: a workflow command for each group of new findings.
+//! GitHub's annotations: a workflow command for each cause of new findings.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -22,7 +22,7 @@ pub fn commands(report: &Report, workspace: Option<&Path>) -> Vec<String> {
     let (shown, rest) = groups.split_at(groups.len().min(MOST_ERRORS - commands.len()));
     commands.extend(shown.iter().map(|group| finding(group, workspace)));
     if !rest.is_empty() {
-        let more = plural(rest.len(), "more group");
+        let more = plural(rest.len(), "more cause");
         commands.push(titled(
             "warning",
             &format!("{more} of new findings: see report.html"),
@@ -32,15 +32,15 @@ pub fn commands(report: &Report, workspace: Option<&Path>) -> Vec<String> {
 }
 
 fn finding(group: &Group, workspace: Option<&Path>) -> String {
-    let (trial, site) = group.example();
+    let (trial, _) = group.example();
     let mut properties = Vec::new();
-    if let Some((file, line)) = site.location()
+    if let Some((file, line)) = group.location()
         && let Some(file) = in_checkout(Path::new(file), workspace)
     {
         properties.push(("file", file.to_string_lossy().into_owned()));
         properties.push(("line", line.to_string()));
     }
-    let title = format!("{}  {}", trial.verdict, group.title());
+    let title = format!("{}: {}", trial.verdict, group.title());
     properties.push(("title", one_line(&title, MOST_IN_A_TITLE)));
     command("error", &properties, &group.lines().join("\n"))
 }

@@ -4,11 +4,13 @@
 //! makes text nodes only, which is what keeps a program's output from becoming markup.
 
 use std::collections::HashSet;
+use std::io::{self, Write};
 
 use faultsweep_sweep::report::{Baseline, Site};
 use faultsweep_sweep::text::{plural, shell_line};
 use faultsweep_sweep::{Band, Report, Squeeze, Trial, Verdict};
 use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
 
 use super::escape_html;
 use super::standing::Standing;
@@ -17,6 +19,10 @@ const TEMPLATE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
 const SWEEP_SCRIPT: &str = concat!(
     include_str!("page/common.js"),
+    include_str!("page/commands.js"),
+    include_str!("page/address.js"),
+    include_str!("page/filters.js"),
+    include_str!("page/causes.js"),
     include_str!("page/memory.js"),
     include_str!("page/trial.js"),
     include_str!("page/map.js"),
@@ -24,6 +30,7 @@ const SWEEP_SCRIPT: &str = concat!(
 );
 const SQUEEZE_SCRIPT: &str = concat!(
     include_str!("page/common.js"),
+    include_str!("page/commands.js"),
     include_str!("page/squeeze.js"),
 );
 
@@ -43,17 +50,20 @@ struct Page<Body> {
 struct SweepBody<'a> {
     complete: bool,
     notes: Vec<String>,
-    groups: Vec<GroupView<'a>>,
+    causes: Vec<CauseView<'a>>,
     baseline: &'a Baseline,
     sites: Vec<SiteView<'a>>,
     trials: &'a [Trial],
 }
 
 #[derive(Serialize)]
-struct GroupView<'a> {
+struct CauseView<'a> {
+    id: &'a str,
+    verdict: Verdict,
+    title: &'a str,
     example: &'a str,
-    title: String,
-    lines: Vec<String>,
+    trials: Vec<&'a str>,
+    rows: Vec<(&'static str, String)>,
 }
 
 #[derive(Serialize)]
@@ -100,26 +110,33 @@ impl<'a> SiteView<'a> {
     }
 }
 
-pub fn sweep(report: &Report) -> String {
+pub fn sweep(report: &Report, file: &mut impl Write) -> io::Result<()> {
     let groups = report.groups();
-    let groups = groups.iter().map(|group| GroupView {
+    let causes = groups.iter().map(|group| CauseView {
+        id: &group.cause().id,
+        verdict: group.cause().verdict,
+        title: &group.cause().title,
         example: &group.example().0.id,
-        title: group.title(),
-        lines: group.lines(),
+        trials: group
+            .members()
+            .iter()
+            .map(|(trial, _)| trial.id.as_str())
+            .collect(),
+        rows: group.rows(),
     });
     let body = SweepBody {
         complete: report.complete,
         notes: report.notes(),
-        groups: groups.collect(),
+        causes: causes.collect(),
         baseline: &report.baseline,
         sites: report.sites.iter().map(SiteView::of).collect(),
         trials: &report.trials,
     };
     let page = Page::new(Standing::of_sweep(report), &report.command, body);
-    page.fill(SWEEP_SCRIPT, &report.to_string())
+    page.fill(SWEEP_SCRIPT, &report.to_string(), file)
 }
 
-pub fn squeeze(squeeze: &Squeeze) -> String {
+pub fn squeeze(squeeze: &Squeeze, file: &mut impl Write) -> io::Result<()> {
     let bands = || squeeze.bands.iter();
     let body = SqueezeBody {
         complete: squeeze.complete,
@@ -143,7 +160,7 @@ pub fn squeeze(squeeze: &Squeeze) -> String {
         )
     };
     let page = Page::new(Standing::of_squeeze(squeeze), &squeeze.command, body);
-    page.fill(SQUEEZE_SCRIPT, &bands().map(line).collect::<String>())
+    page.fill(SQUEEZE_SCRIPT, &bands().map(line).collect::<String>(), file)
 }
 
 impl<Body: Serialize> Page<Body> {
@@ -160,20 +177,36 @@ impl<Body: Serialize> Page<Body> {
     }
 
     /// `plain` is shown where no script may run, as in the artifact viewers of some CI systems.
-    fn fill(&self, script: &str, plain: &str) -> String {
-        let data = serde_json::to_string(self).expect("a page is plain data with text for keys");
-        // Both `</script` and `<!--` would change where the element ends.
-        let data = data.replace('<', r"\u003c");
+    fn fill(&self, script: &str, plain: &str, file: &mut impl Write) -> io::Result<()> {
         let (headline, plain) = (escape_html(&self.standing.headline), escape_html(plain));
         // One pass, so that a placeholder in the data is left alone.
-        let parts = TEMPLATE.split("@@").map(|part| match part {
-            "headline" => &headline,
-            "style" => STYLE,
-            "plain" => &plain,
-            "data" => &data,
-            "script" => script,
-            markup => markup,
-        });
-        parts.collect()
+        TEMPLATE.split("@@").try_for_each(|part| {
+            let text = match part {
+                "data" => {
+                    return Ok(
+                        self.serialize(&mut Serializer::with_formatter(&mut *file, InScript))?
+                    );
+                }
+                "headline" => &headline,
+                "style" => STYLE,
+                "plain" => &plain,
+                "script" => script,
+                markup => markup,
+            };
+            file.write_all(text.as_bytes())
+        })
+    }
+}
+
+/// Writes JSON for a `script` element, where both `</script` and `<!--` would change where that ends.
+struct InScript;
+
+impl Formatter for InScript {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        writer: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
+        writer.write_all(fragment.replace('<', r"\u003c").as_bytes())
     }
 }

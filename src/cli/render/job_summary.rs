@@ -39,7 +39,7 @@ fn markdown(report: &Report, room: usize) -> Option<String> {
     for (at, group) in groups.iter().enumerate() {
         let block = finding(group, at < GROUPS_OPEN);
         if text.len() + block.len() > room {
-            let more = plural(groups.len() - at, "more group");
+            let more = plural(groups.len() - at, "more cause");
             return Some(text + &format!("{more} of new findings: see `report.html`.\n\n"));
         }
         text += &block;

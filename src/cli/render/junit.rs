@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use faultsweep_sweep::report::Site;
+use faultsweep_sweep::report::{Group, Site};
 use faultsweep_sweep::text::{one_line, printable};
 use faultsweep_sweep::{Report, Trial, Verdict};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
@@ -12,11 +12,23 @@ const MOST_IN_A_LINE: usize = 500;
 
 pub fn xml(report: &Report) -> String {
     let places = places(&report.sites);
+    let groups = report.all_groups();
+    let stories: Vec<_> = groups.iter().map(cause_lines).collect();
+    let members = groups.iter().zip(&stories).flat_map(|(group, story)| {
+        group
+            .members()
+            .iter()
+            .map(move |(trial, _)| (&trial.id, story))
+    });
+    let causes: HashMap<_, _> = members.collect();
     let mut suites = BTreeMap::new();
     for (trial, site) in report.trials_with_sites() {
         let target = line(&site.target());
         let name = format!("{}{}", trial.what(), places[site.id.as_str()]);
-        let mut case = TestCase::new(line(&name), status(trial, site));
+        let mut case = TestCase::new(
+            line(&name),
+            status(trial, site, causes.get(&trial.id).copied()),
+        );
         let time = Duration::from_millis(trial.duration_ms);
         case.set_classname(&target).set_time(time);
         let suite = suites
@@ -64,7 +76,26 @@ fn places(sites: &[Site]) -> HashMap<&str, String> {
         .collect()
 }
 
-fn status(trial: &Trial, site: &Site) -> TestCaseStatus {
+/// What a case says of its cause, besides what its own trial shows.
+fn cause_lines(group: &Group) -> String {
+    let rows = group
+        .rows()
+        .into_iter()
+        .filter(|(label, _)| ["leak", "next", "more"].contains(label));
+    let rows = rows.map(|(label, text)| {
+        format!(
+            "\n{}: {text}",
+            if label == "leak" {
+                "its largest leak"
+            } else {
+                label
+            }
+        )
+    });
+    format!("cause: {}{}", group.title(), String::from_iter(rows))
+}
+
+fn status(trial: &Trial, site: &Site, cause: Option<&String>) -> TestCaseStatus {
     let (verdict, flaky) = (trial.verdict, if trial.flaky { " (flaky)" } else { "" });
     let (mut status, message) = match &trial.known {
         _ if verdict == Verdict::Unchecked => (
@@ -82,6 +113,7 @@ fn status(trial: &Trial, site: &Site) -> TestCaseStatus {
         ),
     };
     let mut story = trial.explain(site);
+    story.extend(cause.cloned());
     story.push(format!("replay: {}", trial.replay));
     story.push(format!("log: {}", trial.log));
     let output = [

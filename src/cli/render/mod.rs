@@ -8,22 +8,21 @@ mod standing;
 
 use std::path::Path;
 
+use faultsweep_sweep::report::Folder;
 use faultsweep_sweep::text::shell_word;
-use faultsweep_sweep::{Report, Squeeze};
+use faultsweep_sweep::{Report, Result, Squeeze};
 
 use super::terminal::print;
 
-/// The name and text of each file that goes beside `report.json`.
-pub fn files(report: &Report) -> Vec<(&'static str, String)> {
-    vec![
-        ("report.html", html::sweep(report)),
-        ("junit.xml", junit::xml(report)),
-    ]
+/// Writes the files that go beside `report.json`.
+pub fn files(report: &Report, folder: &Folder) -> Result<()> {
+    folder.write_with("report.html", |file| html::sweep(report, file))?;
+    folder.write("junit.xml", junit::xml(report).as_bytes())
 }
 
-/// The name and text of each file that goes beside `squeeze.json`.
-pub fn squeeze_files(squeeze: &Squeeze) -> Vec<(&'static str, String)> {
-    vec![("report.html", html::squeeze(squeeze))]
+/// Writes the files that go beside `squeeze.json`.
+pub fn squeeze_files(squeeze: &Squeeze, folder: &Folder) -> Result<()> {
+    folder.write_with("report.html", |file| html::squeeze(squeeze, file))
 }
 
 /// Tells the CI system that we run in, if any, of the findings.

@@ -79,11 +79,12 @@ pub(super) unsafe extern "C-unwind" fn ggml_backend_buft_alloc_buffer(
         let decision = injector.decide(&call);
         let held =
             (decision.action == Action::Proceed).then(|| injector.charge(&call, &decision, place));
-        let Some(Ok(held)) = held else {
+        let Some(Ok(mut held)) = held else {
             return null_mut();
         };
         let buffer = real(kind, size);
         if !buffer.is_null() {
+            crate::observe::track(&mut held, buffer.addr() as u64);
             BUFFERS.lock().insert(buffer.addr(), held);
         }
         buffer

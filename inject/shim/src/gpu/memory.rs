@@ -188,7 +188,8 @@ impl Gpu {
         SUCCESS
     }
 
-    fn enter_block(&self, address: Handle, block: Block) {
+    fn enter_block(&self, address: Handle, mut block: Block) {
+        crate::observe::track(&mut block.held, address as u64);
         if block.is_visible() {
             self.driver.had_visible_memory.store(true, Relaxed);
         }

@@ -74,25 +74,19 @@ fn in_global_scope(name: &CStr) -> Option<*mut c_void> {
     Some(address).filter(|address| !address.is_null())
 }
 
+/// Whether the program, or a library in its global scope, defines `name`.
+pub(crate) fn is_defined(name: &CStr) -> bool {
+    let found = !dlsym::real(libc::RTLD_DEFAULT, name).is_null();
+    // SAFETY: no precondition. Our failed look-up must not show in the program's next `dlerror`.
+    unsafe { libc::dlerror() };
+    found
+}
+
 /// The first definition of `name` in any loaded library but ours.
 pub(crate) fn anywhere(name: &CStr) -> Option<*mut c_void> {
-    unsafe extern "C" fn collect(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        names: *mut c_void,
-    ) -> c_int {
-        // SAFETY: `names` is the vector below, and the loader keeps `info` valid during this call.
-        unsafe {
-            if !(*info).dlpi_name.is_null() {
-                (*names.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).into());
-            }
-        }
-        0
-    }
     in_global_scope(name).or_else(|| {
         let mut modules = Vec::<CString>::new();
-        // SAFETY: `collect` takes the data for this vector, and runs only until the call returns.
-        unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut modules).cast()) };
+        faultsweep_inject::each_module(&mut |module| modules.push(module.name.into()));
         modules
             .iter()
             .filter(|module| !module.is_empty())

@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(crate) use dlsym::Export;
-pub(crate) use loaded::{for_caller, symbol_at};
+pub(crate) use loaded::{for_caller, is_defined, symbol_at};
 pub(crate) use relay::{Real, Relay, SLOTS};
 
 /// Reinterprets an address as a function pointer of type `F`.

@@ -98,11 +98,12 @@ unsafe extern "system" fn vkAllocateMemory(
             return result(error);
         }
         let (place, coherent) = describe(&device, &*info);
-        let Ok(held) = device.injector.charge(&call, &decision, place) else {
+        let Ok(mut held) = device.injector.charge(&call, &decision, place) else {
             return vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
         };
         let status = (device.next.fp_v1_0().allocate_memory)(handle, info, allocator, out);
         if status == vk::Result::SUCCESS {
+            crate::observe::track(&mut held, vk::Handle::as_raw(*out));
             let serial = SERIAL.fetch_add(1, Relaxed);
             device.memory.lock().insert(
                 *out,

@@ -1,80 +1,208 @@
-//! Compares the memory that a run still holds with what the baselines held.
+//! Compares the memory that a run holds with what the baselines held.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use faultsweep_inject::SiteId;
+use faultsweep_inject::state::{Reach, SiteHits};
+use faultsweep_inject::{RawFrame, SiteId};
 
-use super::crash::UsualEnds;
-use crate::Observation;
-use crate::observation::Role;
+use super::crash::BaselineEnds;
+use crate::model::{Facts, HeldMemory, MemoryInUse, Role};
 
-/// Memory left behind at one site.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Leak {
-    /// The site's id in the plan, or in the run if only a fault leads there.
-    pub site: SiteId,
-    /// The id under which the run recorded it.
-    pub recorded: SiteId,
-    pub bytes: u64,
+/// On an error path, this many blocks from one site are no cache: of those that the program can still
+/// reach, and of those for which that is not known.
+const MANY_KEPT: u64 = 8;
+const MANY_UNKNOWN: u64 = 2;
+/// A server's host memory counts as growing from this many bytes for each request.
+const LEAST_HOST_GROWTH: u64 = 64 << 10;
+/// The fewest repeated requests that can show a trend.
+const FEWEST_REPEATS: usize = 4;
+
+/// What one site holds at the end of a run.
+struct Held {
+    memory: HeldMemory,
     abandoned: bool,
+    /// Indexed by [`Reach`].
+    blocks: [u64; 3],
 }
 
-/// What the baselines held at their end.
+/// What the baselines did with memory.
 #[derive(Default)]
-pub(crate) struct UsualMemory {
+pub(crate) struct BaselineMemory {
     sites: HashSet<SiteId>,
+    /// What each site held at the end.
     held: BTreeMap<SiteId, u64>,
+    /// The calling instruction and the size of each allocation that was freed.
+    freed: HashSet<(RawFrame, u64)>,
+    /// For a server, the bytes that each request adds: at each site, and to each measure of the host.
+    device_growth: BTreeMap<SiteId, u64>,
+    host_growth: [u64; 2],
 }
 
-impl UsualMemory {
+/// The bytes that each request adds, if every quarter of the requests adds some. A cache that fills, or a
+/// heap that is collected, has a quarter that adds none. Each quarter's lowest value counts, since a
+/// server may free after it has replied.
+fn steady_growth(samples: &[MemoryInUse], measure: impl Fn(&MemoryInUse) -> u64) -> u64 {
+    let after_requests: Vec<_> = samples.iter().skip(1).map(measure).collect();
+    let quarter = after_requests.len() / FEWEST_REPEATS;
+    if quarter == 0 {
+        return 0;
+    }
+    let lowest: Vec<_> = after_requests
+        .rchunks_exact(quarter)
+        .take(4)
+        .filter_map(|part| part.iter().min())
+        .collect();
+    let steps = lowest
+        .windows(2)
+        .map(|later_then_earlier| later_then_earlier[0].saturating_sub(*later_then_earlier[1]));
+    steps.min().unwrap_or(0).div_ceil(quarter as u64)
+}
+
+fn call_and_size(seen: &SiteHits) -> Option<(RawFrame, u64)> {
+    Some((seen.site.frames.first()?.clone(), seen.largest))
+}
+
+impl BaselineMemory {
     /// `sites` are the ids of all the baselines' sites, as the plan names them.
-    pub fn of(baselines: [&Observation; 2], sites: HashSet<SiteId>) -> Self {
+    pub fn of(baselines: [&Facts; 2], sites: HashSet<SiteId>) -> Self {
         let mut usual = Self {
             sites,
-            held: BTreeMap::new(),
+            ..Self::default()
         };
-        for held in baselines
-            .map(|run| usual.held_by(run, |_| true))
-            .into_iter()
-            .flatten()
-        {
-            let most = usual.held.entry(held.site).or_default();
-            *most = held.bytes.max(*most);
+        for run in baselines {
+            let held = usual.held_at_end(run);
+            raise(&mut usual.held, held);
+            let growth = usual.growth_by_site(run);
+            raise(&mut usual.device_growth, growth);
+            for (measure, most) in usual.host_growth.iter_mut().enumerate() {
+                *most = steady_growth(&run.server.memory, |sample| sample.host[measure]).max(*most);
+            }
+            let is_freed = |seen: &&SiteHits| {
+                run.snapshot
+                    .holdings
+                    .iter()
+                    .all(|holding| holding.site != seen.id)
+            };
+            usual.freed.extend(
+                run.snapshot
+                    .sites
+                    .iter()
+                    .filter(is_freed)
+                    .filter_map(call_and_size),
+            );
         }
         usual
     }
 
-    pub fn held_by(&self, run: &Observation, counts: impl Fn(u32) -> bool) -> Vec<Leak> {
-        let sites: HashMap<_, _> = run
+    fn planned_id(&self, run: &Facts, recorded: SiteId) -> SiteId {
+        let planned = run
             .snapshot
-            .sites
-            .iter()
-            .map(|seen| (seen.id, &seen.site))
-            .collect();
-        let mut held = BTreeMap::new();
+            .site(recorded)
+            .and_then(|site| site.ids().find(|id| self.sites.contains(id)));
+        planned.unwrap_or(recorded)
+    }
+
+    /// All that `run` holds at its end.
+    pub fn held_at_end(&self, run: &Facts) -> Vec<HeldMemory> {
+        self.held_by(run, |_| true)
+            .into_iter()
+            .map(|held| held.memory)
+            .collect()
+    }
+
+    fn held_by(&self, run: &Facts, counts: impl Fn(u32) -> bool) -> Vec<Held> {
+        let mut by_site = BTreeMap::new();
         for holding in run
             .snapshot
             .holdings
             .iter()
             .filter(|holding| counts(holding.pid))
         {
-            let planned = sites
-                .get(&holding.site)
-                .and_then(|site| site.ids().find(|id| self.sites.contains(id)));
-            let site = planned.unwrap_or(holding.site);
-            let leak = held.entry(site).or_insert(Leak {
+            let site = self.planned_id(run, holding.site);
+            let memory = HeldMemory {
                 site,
                 recorded: holding.site,
                 bytes: 0,
+            };
+            let held = by_site.entry(site).or_insert(Held {
+                memory,
                 abandoned: false,
+                blocks: [0; 3],
             });
-            leak.abandoned |= holding.abandoned;
-            leak.bytes = leak.bytes.saturating_add(holding.bytes);
+            held.abandoned |= holding.abandoned;
+            held.memory.bytes = held.memory.bytes.saturating_add(holding.bytes);
+            held.blocks = std::array::from_fn(|reach| {
+                held.blocks[reach].saturating_add(holding.blocks[reach])
+            });
         }
-        held.into_values().collect()
+        by_site.into_values().collect()
     }
 
-    pub(super) fn leaks(&self, run: &Observation, ends: &UsualEnds) -> Vec<Leak> {
+    fn growth_by_site(&self, run: &Facts) -> Vec<HeldMemory> {
+        let samples = &run.server.memory;
+        let sites: BTreeSet<_> = samples
+            .iter()
+            .flat_map(|sample| &sample.device)
+            .map(|(site, _)| *site)
+            .collect();
+        let growth = |recorded| {
+            let held = |sample: &MemoryInUse| {
+                sample
+                    .device
+                    .iter()
+                    .find(|(site, _)| *site == recorded)
+                    .map_or(0, |(_, bytes)| *bytes)
+            };
+            HeldMemory {
+                site: self.planned_id(run, recorded),
+                recorded,
+                bytes: steady_growth(samples, held),
+            }
+        };
+        sites
+            .into_iter()
+            .map(growth)
+            .filter(|growth| growth.bytes > 0)
+            .collect()
+    }
+
+    /// The device memory that a server keeps after each failed request, and not after a good one.
+    pub(super) fn device_growth(&self, run: &Facts) -> Vec<HeldMemory> {
+        let mut growth = self.growth_by_site(run);
+        growth.retain(|own| own.bytes > self.device_growth.get(&own.site).copied().unwrap_or(0));
+        growth
+    }
+
+    /// The same for host memory, which is noisier.
+    pub(super) fn host_growth(&self, run: &Facts) -> Option<u64> {
+        (0..self.host_growth.len()).find_map(|measure| {
+            let growth = steady_growth(&run.server.memory, |sample| sample.host[measure]);
+            (growth >= LEAST_HOST_GROWTH && growth / 2 > self.host_growth[measure])
+                .then_some(growth)
+        })
+    }
+
+    /// Whether what is left at a site that no baseline reaches is a leak. A fallback may instead fill a
+    /// cache that lasts as long as the process, as llama.cpp's does.
+    fn is_error_path_leak(&self, run: &Facts, held: &Held) -> bool {
+        let seen = run
+            .snapshot
+            .sites
+            .iter()
+            .find(|seen| seen.id == held.memory.recorded);
+        let is_second_copy = seen
+            .and_then(call_and_size)
+            .is_some_and(|call| self.freed.contains(&call));
+        let is_many = held.blocks[Reach::Kept as usize] >= MANY_KEPT
+            || held.blocks[Reach::Unknown as usize] >= MANY_UNKNOWN;
+        let is_lost = held.abandoned || held.blocks[Reach::Lost as usize] > 0;
+        is_lost
+            || run.role == Role::Closure
+            || (run.role == Role::Command && (is_second_copy || is_many))
+    }
+
+    /// What the run never freed, and a run with no fault would have.
+    pub(super) fn leaks(&self, run: &Facts, ends: &BaselineEnds) -> Vec<HeldMemory> {
         let cut_short = |pid| {
             run.snapshot
                 .processes
@@ -85,24 +213,34 @@ impl UsualMemory {
         // A buffer that is kept for good may come from a fallback's site in place of its usual one.
         let bytes_at = |site| {
             held.iter()
-                .find(|held| held.site == site)
-                .map_or(0, |held| held.bytes)
+                .find(|held| held.memory.site == site)
+                .map_or(0, |held| held.memory.bytes)
         };
         let replaced = self
             .held
             .iter()
             .any(|(&site, &usual)| bytes_at(site) < usual);
-        held.retain_mut(|leak| {
-            let usual = self.held.get(&leak.site).copied();
-            leak.bytes = leak.bytes.saturating_sub(usual.unwrap_or(0));
-            let counts = match (self.sites.contains(&leak.site), usual) {
+        // Where repeated failures have shown no growth, what a server holds is a cache that filled once.
+        let is_bounded = run.server.repeats.len() >= FEWEST_REPEATS;
+        held.retain_mut(|held| {
+            let usual = self.held.get(&held.memory.site).copied();
+            held.memory.bytes = held.memory.bytes.saturating_sub(usual.unwrap_or(0));
+            let counts = match (self.sites.contains(&held.memory.site), usual) {
+                _ if is_bounded && !held.abandoned => false,
                 (true, None) => true,
                 (true, Some(_)) => !replaced,
-                // A fallback may fill a cache that lasts as long as the process, as llama.cpp's does.
-                (false, _) => !replaced && (leak.abandoned || run.role == Role::Closure),
+                (false, _) => !replaced && self.is_error_path_leak(run, held),
             };
-            counts && leak.bytes > 0
+            counts && held.memory.bytes > 0
         });
-        held
+        held.into_iter().map(|held| held.memory).collect()
+    }
+}
+
+/// Makes each site's entry in `most` at least what `seen` has.
+fn raise(most: &mut BTreeMap<SiteId, u64>, seen: Vec<HeldMemory>) {
+    for memory in seen {
+        let bytes = most.entry(memory.site).or_default();
+        *bytes = memory.bytes.max(*bytes);
     }
 }

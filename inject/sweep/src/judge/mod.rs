@@ -1,394 +1,411 @@
-//! The judge: a pure function from what was recorded to a verdict.
+//! The judge: a pure function from the facts of a trial and of its baselines to a finding.
 
+mod compare;
+mod contract;
 mod crash;
-mod evidence;
 mod leak;
+mod message;
+mod output;
+mod results;
 
 use std::collections::HashSet;
 
-use crash::UsualEnds;
-use evidence::Usual;
-pub(crate) use evidence::mask;
-use faultsweep_classifier::{Class, Classification, Evidence, classify, scan_text, stated_status};
-use faultsweep_inject::SiteId;
-pub(crate) use leak::Leak;
-use leak::UsualMemory;
+use contract::Contract;
+use crash::{BaselineEnds, Death};
+use faultsweep_classifier::{Class, stated_status};
+use faultsweep_inject::state::Uses;
+use faultsweep_inject::{Ability, FunctionId, SiteId};
+use leak::BaselineMemory;
+use message::NamedClass;
+use output::BaselineOutput;
+use results::ExpectedResults;
 
-use crate::compare::{Comparer, Difference, Normal};
-use crate::observation::{Answer, End, Role};
-use crate::text::{one_line, plural};
-use crate::{Observation, Verdict};
+use crate::model::{
+    Answer, Crash, End, Facts, Finding, Hang, Mark, Misreport, Options, Poison, Problem, Result,
+    Role, RuntimeReportKind, Stack, Verdict,
+};
 
-/// What a run with no fault does.
-pub(crate) struct Expectation {
-    pub comparer: Comparer,
+/// What was done to a run.
+#[derive(Default)]
+pub(crate) struct Injected {
+    /// The classes that the program was told of. Naming any of them is right.
+    pub classes: Vec<Class>,
+    /// The function that failed, if it is just one.
+    pub function: Option<FunctionId>,
+    pub fired: bool,
+}
+
+/// Knows what a run with no fault does.
+pub(crate) struct Judge {
+    pub results: ExpectedResults,
+    pub memory: BaselineMemory,
+    contract: Contract,
     exit_only: bool,
-    /// The right result of the first answer, then of the second if there is one.
-    results: Vec<Normal>,
-    answers_twice: bool,
-    /// Whether it is a server that ends when it is asked to.
-    stops: bool,
-    said: Usual,
+    said: BaselineOutput,
     /// A server's own log, which is no evidence but can show a crash.
-    logged: Usual,
-    ends: UsualEnds,
-    pub memory: UsualMemory,
+    logged: BaselineOutput,
+    ends: BaselineEnds,
+    uses: Vec<Uses>,
+    answers_twice: bool,
+    /// Whether it is a server that ends when it is asked to, and whether it ends by itself.
+    stops: bool,
+    ends_by_itself: bool,
+    /// Whether a server's later answers are those of its first or second request.
+    repeats_itself: bool,
 }
 
-/// The judge's decision on one run.
-#[derive(Clone, Debug)]
-pub(crate) struct Judgement {
-    pub verdict: Verdict,
-    /// What happened, in a line.
-    pub detail: String,
-    /// The class that the caller could read.
-    pub class: Class,
-    /// Whether the run failed and named no cause at all, as when its last line is lost.
-    pub causeless: bool,
-    pub signal: Option<i32>,
-    pub nmse: Option<f64>,
-    pub leaks: Vec<Leak>,
-    /// What the caller saw and no baseline printed.
-    pub novel: String,
-}
-
-/// What an answer told its caller.
-struct Told {
-    class: Class,
-    /// The line that shows the class.
-    line: Option<String>,
-}
-
-const WIDTH: usize = 160;
-
-fn log_of(run: &Observation) -> String {
-    match run.role {
-        Role::Server => [run.stdout.text(), run.stderr.text()].join("\n"),
-        Role::Command | Role::Closure => String::new(),
+fn server_log(run: &Facts) -> String {
+    if run.role == Role::Server {
+        run.printed()
+    } else {
+        String::new()
     }
 }
 
-impl Expectation {
+/// Refuses the options of the judge that are plainly wrong.
+pub(crate) fn check_options(options: &Options) -> Result<()> {
+    compare::Comparer::new(options)
+        .and(Contract::new(options))
+        .map(drop)
+}
+
+impl Judge {
     /// `sites` are the ids of all the baselines' sites, as the plan names them.
-    pub fn new(
-        baselines: [&Observation; 2],
-        comparer: Comparer,
-        exit_only: bool,
-        sites: HashSet<SiteId>,
-    ) -> Self {
-        let usual = |text: &dyn Fn(&Observation) -> String| {
-            Usual::of(baselines.map(text).each_ref().map(String::as_str))
+    pub fn new(baselines: [&Facts; 2], options: &Options, sites: HashSet<SiteId>) -> Result<Self> {
+        let output = |text: fn(&Facts) -> String| {
+            BaselineOutput::of(baselines.map(text).each_ref().map(String::as_str))
         };
-        let said = |run: &Observation| {
-            run.answers()
-                .map(|answer| answer.said.as_str())
-                .collect::<Vec<_>>()
-                .join("\n")
-        };
-        let results = baselines[1]
-            .answers()
-            .filter_map(|answer| answer.result.as_ref());
-        Self {
-            results: results.map(|result| comparer.normalise(result)).collect(),
-            comparer,
-            exit_only,
+        let results = ExpectedResults::of(baselines, options)?;
+        let mut later_answers = baselines.iter().flat_map(|run| run.later_answers());
+        Ok(Self {
+            repeats_itself: later_answers.all(|answer| results.difference(answer, false).is_none()),
+            results,
+            memory: BaselineMemory::of(baselines, sites),
+            contract: Contract::new(options)?,
+            exit_only: options.exit_only,
+            said: output(|run| {
+                Vec::from_iter(run.answers().map(|answer| answer.said.as_str())).join("\n")
+            }),
+            logged: output(server_log),
+            ends: BaselineEnds::of(baselines),
+            uses: baselines[1].snapshot.uses.clone(),
             answers_twice: baselines[1].second.is_some(),
             stops: baselines
                 .iter()
                 .all(|run| run.stopped && !run.outlived_stop()),
-            said: usual(&said),
-            logged: usual(&log_of),
-            ends: UsualEnds::of(baselines),
-            memory: UsualMemory::of(baselines, sites),
-        }
+            ends_by_itself: baselines.iter().any(|run| run.server.ended_by_itself),
+        })
     }
 
-    /// How a successful answer is wrong, if it is. A second answer may match either usual one.
-    pub fn difference(&self, answer: &Answer, round: usize) -> Option<Difference> {
-        match (&answer.result, answer.checked) {
-            _ if self.exit_only => None,
-            // With no fault in the way, a bare status is all that was ever expected.
-            (None, _) if answer.status.is_some() && round > 0 && self.results.is_empty() => None,
-            (None, _) if answer.status.is_some() && self.results.is_empty() => {
-                Some(Difference::plain(
-                    "there is no result to show that it recovered; return one, or sweep the status only",
-                ))
-            }
-            (None, _) => Some(Difference::plain("it gave no result")),
-            (_, Some(accepted)) => {
-                (!accepted).then(|| Difference::plain("--check refused the result"))
-            }
-            (Some(result), None) => {
-                let result = self.comparer.normalise(result);
-                let differences = self
-                    .results
-                    .iter()
-                    .take(round + 1)
-                    .map(|right| self.comparer.compare(right, &result));
-                differences
-                    .collect::<Option<Vec<_>>>()?
-                    .pop()
-                    .or_else(|| Some(Difference::plain("a run with no fault gives no result")))
-            }
-        }
-    }
-
-    /// Judges a run in which the program was told of `injected`, or of nothing.
-    pub fn judge(&self, run: &Observation, injected: Option<Class>, fired: bool) -> Judgement {
+    pub fn judge(&self, run: &Facts, injected: &Injected) -> Finding {
         let novel = self.said.novel(&run.first.said);
-        let told = told(&run.first, &novel);
-        let mut judgement = Judgement {
-            verdict: Verdict::Unreached,
-            detail: format!("the fault never fired ({})", run.first.end),
-            class: told.class,
+        let named = NamedClass::of(&run.first, &novel, &self.said);
+        let mut finding = Finding {
+            verdict: if self.exit_only {
+                Verdict::Unchecked
+            } else {
+                Verdict::Recovered
+            },
+            problem: None,
+            class: named.class,
+            key_line: named.line.clone(),
             causeless: false,
             signal: if let End::Signalled(signal) = run.end {
                 Some(signal).filter(|_| !run.stopped)
             } else {
                 None
             },
-            nmse: None,
+            crash_frames: Stack::default(),
+            throw_frames: Stack::default(),
             leaks: Vec::new(),
+            marks: Vec::new(),
+            worker_crash: None,
             novel,
         };
-        if fired {
-            (judgement.verdict, judgement.detail) =
-                self.decide(run, injected, &told, &mut judgement);
+        finding.problem = match injected.fired {
+            true => self.worst_problem(run, injected, &mut finding),
+            false => Some(Problem::NeverFired),
+        };
+        if let Some(problem) = &finding.problem {
+            finding.verdict = problem.verdict();
+        } else if run.first.failed {
+            finding.verdict = Verdict::Reported;
+        } else if finding.verdict == Verdict::Recovered && self.gave_up_device(run, injected) {
+            finding.marks.push(Mark::GaveUpDevice);
         }
-        judgement
+        if run.first.failed && finding.key_line.is_none() && finding.verdict > Verdict::Crashed {
+            finding.key_line = message::last_statement(&finding.novel);
+        }
+        finding
     }
 
-    /// Tries the verdicts from the worst down.
-    fn decide(
+    /// Looks for problems from the worst down, and adds what shows each to `finding`.
+    fn worst_problem(
         &self,
-        run: &Observation,
-        injected: Option<Class>,
-        told: &Told,
-        facts: &mut Judgement,
-    ) -> (Verdict, String) {
-        let log = if run.role == Role::Server {
-            self.logged.novel(&log_of(run))
-        } else {
-            facts.novel.clone()
+        run: &Facts,
+        injected: &Injected,
+        finding: &mut Finding,
+    ) -> Option<Problem> {
+        let (usual, log) = match run.role {
+            Role::Server => (&self.logged, self.logged.novel(&server_log(run))),
+            Role::Command | Role::Closure => (&self.said, finding.novel.clone()),
         };
-        let after = || last_words(&log).map_or_else(String::new, |line| format!(" after: {line}"));
-        let mut ends = run.answers().map(|answer| answer.end).chain([run.end]);
-        if let Some(end) = ends.find(|end| end.is_hang()) {
-            let unready = if run.last_ready_try.is_some() {
-                "not ready and "
-            } else {
-                ""
-            };
-            return (Verdict::Hung, format!("{unready}{end}{}", after()));
+        let dying_words = || message::dying_words(&log, &usual.novel(&run.stderr.text()));
+        if let Some(hang) = self.hang(run) {
+            (finding.key_line, finding.crash_frames) = (dying_words(), run.hang_frames.clone());
+            return Some(Problem::Hang(hang));
         }
-
-        if self.stops && run.outlived_stop() {
-            let what = "it did not end on SIGTERM, as it does with no fault,";
-            return (Verdict::Hung, format!("{what} and was killed{}", after()));
-        }
-
-        let second_trouble = match &run.second {
-            Some(second) => self.second_trouble(second, injected),
-            None => (self.answers_twice && run.first.status.is_some())
-                .then(|| format!("the next call ended the process ({})", run.end)),
-        };
-        let mut note = String::new();
-        if let Some(crash) = self.ends.crash(run, &log, self.exit_only) {
-            let serves_on = run.role == Role::Server
-                && run.second.as_ref().is_some_and(|second| !second.failed);
-            let replaced = crash.in_worker && serves_on && run.worker_ended_early;
-            if !replaced {
-                facts.signal = crash.signal;
-                let message = run
-                    .panic
-                    .as_ref()
-                    .map_or_else(after, |panic| format!(": {}", one_line(panic, WIDTH)));
-                return (Verdict::Crashed, format!("{}{message}", crash.what));
+        let death = self
+            .ends
+            .death(run, &injected.classes, &log, self.exit_only);
+        if let Some(death) = death.or_else(|| self.server_end(run, injected, &finding.novel, &log))
+        {
+            let serves_on =
+                run.second.is_some() && !latest_answer(run).failed && !run.server.ended_by_itself;
+            if !(death.in_worker && serves_on && run.server.worker_ended_early) {
+                finding.key_line = death
+                    .message
+                    .as_deref()
+                    .map(message::quote)
+                    .or_else(dying_words);
+                (finding.signal, finding.crash_frames, finding.throw_frames) =
+                    (death.signal, death.frames, death.throw_frames);
+                return Some(Problem::Crash(death.crash));
             }
-            note = format!(
-                "; the server replaced a worker that ended in {}",
-                crash.what
-            );
+            finding.marks.push(Mark::ReplacedWorker);
+            finding.worker_crash = Some(death.crash);
         }
 
-        // Memory that a failed command takes with it is no leak.
-        let lived_on = run.role != Role::Command || !run.first.failed;
-        if lived_on && run.end != End::Stopped {
-            facts.leaks = self.memory.leaks(run, &self.ends);
-        }
+        let leak = self.leak(run, finding);
         let wrong = (!run.first.failed)
-            .then(|| self.difference(&run.first, 0))
+            .then(|| self.results.difference(&run.first, true))
             .flatten();
-        let misreport = injected
-            .filter(|_| run.first.failed)
-            .and_then(|class| misreport(run, class, told, &facts.novel));
-        let (verdict, detail) = if let Some(difference) = wrong {
-            facts.nmse = difference.nmse;
-            let nmse = difference
-                .nmse
-                .map_or_else(String::new, |nmse| format!(" (NMSE {nmse:.3e})"));
-            let printed = told.line.as_ref().map_or_else(String::new, |line| {
-                format!("; it printed {}: {line}", told.class)
+        let worse = wrong
+            .map(Problem::WrongResult)
+            .or_else(|| self.poison(run, injected, finding).map(Problem::Poison));
+        worse
+            .or_else(|| {
+                self.misreport(run, injected, finding)
+                    .map(Problem::Misreport)
+            })
+            .or(leak)
+    }
+
+    fn hang(&self, run: &Facts) -> Option<Hang> {
+        let unfinished = |end| Hang::Unfinished {
+            end,
+            before_ready: run.last_ready_try.is_some(),
+        };
+        if let Some(answer) = run.answers().find(|answer| answer.end.is_hang()) {
+            return Some(unfinished(answer.end));
+        }
+        if let Some((before, answer)) = run
+            .later_answers()
+            .enumerate()
+            .find(|(_, answer)| answer.end.is_hang())
+        {
+            return Some(Hang::AfterFailures {
+                end: answer.end,
+                failures: before + 1,
             });
-            (
-                Verdict::Swallowed,
-                format!("claimed success, but {}{nmse}{printed}", difference.text),
-            )
-        } else if let Some(trouble) = second_trouble {
-            (Verdict::Poisoned, format!("with the fault gone, {trouble}"))
-        } else if let Some(misreport) = misreport {
-            let states_nothing = || {
-                facts
-                    .novel
-                    .lines()
-                    .all(|line| stated_status(line).is_none())
-            };
-            facts.causeless = run.role != Role::Closure && told.line.is_none() && states_nothing();
-            (Verdict::Misreported, misreport)
-        } else if !facts.leaks.is_empty() {
-            let bytes = facts
+        }
+        let own_end = run.end.is_hang().then(|| unfinished(run.end));
+        let ignored_stop = (self.stops && run.outlived_stop()).then_some(Hang::IgnoredStop);
+        own_end
+            .or_else(|| self.ends.watchdog_signal(run).map(Hang::EndedByWatchdog))
+            .or(ignored_stop)
+    }
+
+    /// A server may end only to be restarted after a lost device, which it must then name.
+    fn server_end(
+        &self,
+        run: &Facts,
+        injected: &Injected,
+        reply: &str,
+        log: &str,
+    ) -> Option<Death> {
+        let names_it = |text: &str| match self.contract.covers(Class::DeviceLost) {
+            true => [run.first.end, run.end].iter().any(|&end| {
+                self.contract
+                    .unmet(Class::DeviceLost, end, &[text])
+                    .is_none()
+            }),
+            false => NamedClass::in_failure(text, &self.logged).class == Class::DeviceLost,
+        };
+        let asks_for_restart = injected.classes.contains(&Class::DeviceLost)
+            && run.end != End::Exited(0)
+            && (names_it(reply) || names_it(log));
+        let is_unexpected = run.server.ended_by_itself && !self.ends_by_itself && !asks_for_restart;
+        is_unexpected.then(|| Death::new(Crash::ServerEnded(run.end), false))
+    }
+
+    fn leak(&self, run: &Facts, finding: &mut Finding) -> Option<Problem> {
+        finding.leaks = self.memory.device_growth(run);
+        if !finding.leaks.is_empty() {
+            let bytes = finding
                 .leaks
                 .iter()
                 .map(|leak| leak.bytes)
                 .fold(0, u64::saturating_add);
-            (
-                Verdict::Leaked,
-                format!("{} never freed", plural(bytes, "byte")),
-            )
-        } else if run.first.failed {
-            let line = told.line.clone().or_else(|| last_words(&facts.novel));
-            (
-                Verdict::Reported,
-                format!(
-                    "{}{}",
-                    outcome(&run.first),
-                    line.map_or_else(String::new, |line| format!(": {line}"))
-                ),
-            )
-        } else if self.exit_only {
-            (
-                Verdict::Unchecked,
-                "succeeded; the result was not compared".to_owned(),
-            )
-        } else {
-            (
-                Verdict::Recovered,
-                "succeeded with the right result".to_owned(),
-            )
+            return Some(Problem::Growth {
+                bytes,
+                on_host: false,
+            });
+        }
+        // Memory that a failed command takes with it is no leak.
+        if (run.role != Role::Command || !run.first.failed) && run.end != End::Stopped {
+            finding.leaks = self.memory.leaks(run, &self.ends);
+        }
+        let on_host = || {
+            self.memory.host_growth(run).map(|bytes| Problem::Growth {
+                bytes,
+                on_host: true,
+            })
         };
-        (verdict, detail + &note)
+        (!finding.leaks.is_empty())
+            .then_some(Problem::Leak)
+            .or_else(on_host)
+            .or_else(|| self.sanitizer_leak(run))
     }
 
-    fn second_trouble(&self, second: &Answer, injected: Option<Class>) -> Option<String> {
-        if !second.failed {
-            return self
-                .difference(second, 1)
-                .map(|difference| format!("the next answer was wrong: {}", difference.text));
+    /// LeakSanitizer makes a run fail that had succeeded, so the right result is what shows that it had.
+    fn sanitizer_leak(&self, run: &Facts) -> Option<Problem> {
+        let lived_on = run.role == Role::Server
+            || (!self.exit_only && self.results.difference(&run.first, true).is_none());
+        self.ends
+            .new_reports(run)
+            .find_map(|report| match report.kind {
+                RuntimeReportKind::HostLeak(bytes) if lived_on => Some(Problem::HostLeak(bytes)),
+                _ => None,
+            })
+    }
+
+    fn poison(&self, run: &Facts, injected: &Injected, finding: &mut Finding) -> Option<Poison> {
+        let Some(second) = &run.second else {
+            return (self.answers_twice && run.first.status.is_some())
+                .then_some(Poison::EndedProcess(run.end));
+        };
+        let compared = [second]
+            .into_iter()
+            .chain(run.later_answers().filter(|_| self.repeats_itself));
+        if let Some(difference) = compared
+            .filter(|answer| !answer.failed)
+            .find_map(|answer| self.results.difference(answer, false))
+        {
+            return Some(Poison::WrongAnswer(difference));
         }
-        // A lost device stays lost, so another error is the honest answer.
-        (injected != Some(Class::DeviceLost)).then(|| {
-            format!(
-                "the next request failed too: {}",
-                one_line(&second.said, WIDTH)
-            )
+        let latest = Some(latest_answer(run)).filter(|answer| answer.failed)?;
+        // A lost device stays lost, so another error is the honest answer. To call itself ready is not.
+        let poison = match injected.classes.contains(&Class::DeviceLost) {
+            true => run
+                .server
+                .ready_while_failing
+                .then_some(Poison::ReadyWhileFailing)?,
+            false => Poison::KeepsFailing {
+                failures: 1 + run.server.repeats.len(),
+            },
+        };
+        finding.key_line = message::last_line(&latest.said);
+        Some(poison)
+    }
+
+    /// How a failed answer misleads its caller, if it does.
+    fn misreport(
+        &self,
+        run: &Facts,
+        injected: &Injected,
+        finding: &mut Finding,
+    ) -> Option<Misreport> {
+        if !run.first.failed || (run.role == Role::Command && self.sanitizer_leak(run).is_some()) {
+            return None;
+        }
+        let each = injected
+            .classes
+            .iter()
+            .map(|&class| self.misreport_of(run, class, finding));
+        let misreport = each.collect::<Option<Vec<_>>>()?.into_iter().next()?;
+        if let Misreport::Stated { got, .. } = misreport {
+            finding.key_line = finding
+                .novel
+                .lines()
+                .find(|line| stated_status(line) == Some(got))
+                .map(message::quote);
+        }
+        finding.causeless = matches!(misreport, Misreport::NoCause | Misreport::NoReply);
+        Some(misreport)
+    }
+
+    fn misreport_of(&self, run: &Facts, class: Class, finding: &Finding) -> Option<Misreport> {
+        let (answer, right) = (&run.first, class.status());
+        if run.role == Role::Closure {
+            return (answer.status != Some(right)).then_some(Misreport::Returned {
+                right,
+                got: answer.status,
+            });
+        }
+        if self.contract.covers(class) {
+            let reply = if run.role == Role::Server {
+                &answer.said
+            } else {
+                &finding.novel
+            };
+            let texts = [
+                reply.as_str(),
+                &self.said.split_from_progress(&finding.novel),
+            ];
+            return self
+                .contract
+                .unmet(class, answer.end, &texts)
+                .map(|unmet| Misreport::BrokeContract(unmet.to_owned()));
+        }
+        if let Some(got) = finding
+            .novel
+            .lines()
+            .filter_map(stated_status)
+            .find(|&status| status != right)
+        {
+            return Some(Misreport::Stated { right, got });
+        }
+        match &finding.key_line {
+            // The probe's own complaint about its connection reads as `failed`, or as `unavailable`.
+            _ if answer.dropped
+                && answer
+                    .result()
+                    .is_none_or(|reply| reply.total() == 0 || finding.class == Class::Failed) =>
+            {
+                Some(Misreport::NoReply)
+            }
+            _ if finding.class == class => None,
+            Some(_) => Some(Misreport::WrongClass { right: class }),
+            None => Some(Misreport::NoCause),
+        }
+    }
+
+    /// Whether work that a baseline gives the device was done without it, and the device not used again.
+    fn gave_up_device(&self, run: &Facts, injected: &Injected) -> bool {
+        injected.function.is_some_and(|function| {
+            let of = |uses: &[Uses]| {
+                uses.iter()
+                    .find(|uses| uses.api == function.api())
+                    .map_or((0, 0), |uses| (uses.total, uses.after_fault))
+            };
+            let ((usual, _), (total, after_fault)) = (of(&self.uses), of(&run.snapshot.uses));
+            let failed_to_compute = function.get().can(Ability::Drop);
+            after_fault == 0
+                && usual > 0
+                && (total < usual || failed_to_compute)
+                && function.api() != faultsweep_inject::Api::Linked
         })
     }
 }
 
-fn outcome(answer: &Answer) -> String {
-    match (answer.status, answer.end) {
-        (Some(status), _) => format!("returned {status:?}"),
-        (None, End::Exited(0)) => "an error in the response".to_owned(),
-        (None, end) => end.to_string(),
-    }
-}
-
-fn told(answer: &Answer, novel: &str) -> Told {
-    if let Some(status) = answer.status {
-        let class = [Class::None, Class::OutOfMemory]
-            .into_iter()
-            .find(|class| class.status() == status);
-        return Told {
-            class: class.unwrap_or(Class::Failed),
-            line: None,
-        };
-    }
-    shown(
-        &if answer.failed {
-            classify(novel)
-        } else {
-            scan_text(novel)
-        },
-        novel,
-    )
-}
-
-fn shown(found: &Classification, novel: &str) -> Told {
-    let line = |evidence: &Evidence| {
-        let line = novel
-            .lines()
-            .nth((evidence.line as usize).saturating_sub(1))
-            .unwrap_or(&evidence.text);
-        // A long line is shown from near its evidence.
-        let from = line
-            .find(&evidence.text)
-            .map_or(0, |at| (at + evidence.text.len()).saturating_sub(WIDTH));
-        one_line(&line[line.floor_char_boundary(from)..], WIDTH)
-    };
-    Told {
-        class: found.class(),
-        line: found.evidence().map(line),
-    }
-}
-
-/// The line that best says why a run ended: one with a cause, a panic's message, or else the last.
-fn last_words(novel: &str) -> Option<String> {
-    let rust_panic = || {
-        novel
-            .lines()
-            .skip_while(|line| !line.contains(" panicked at "))
-            .nth(1)
-    };
-    let go_panic = || novel.lines().find(|line| line.starts_with("panic: "));
-    let plain = || rust_panic().or_else(go_panic).or(novel.lines().next_back());
-    shown(&scan_text(novel), novel)
-        .line
-        .or_else(|| plain().map(|line| one_line(line, WIDTH)))
-}
-
-/// How a failed answer misleads its caller about `injected`, if it does.
-fn misreport(run: &Observation, injected: Class, told: &Told, novel: &str) -> Option<String> {
-    let answer = &run.first;
-    let (outcome, right) = (outcome(answer), injected.status());
-    if let Some(status) = answer.status {
-        return (status != right).then(|| {
-            format!(
-                "{outcome}, not {right:?}: {}",
-                one_line(&answer.said, WIDTH)
-            )
-        });
-    }
-    if run.role == Role::Closure {
-        return Some(format!("{outcome}, in place of returning {right:?}"));
-    }
-    let mut statements = novel
-        .lines()
-        .filter_map(|line| Some((stated_status(line)?, line)));
-    if let Some((status, line)) = statements.find(|(status, _)| *status != right) {
-        return Some(format!(
-            "{outcome}, and it stated {status}, not {right}: {}",
-            one_line(line, WIDTH)
-        ));
-    }
-    match (&told.line, last_words(novel)) {
-        _ if told.class == injected => None,
-        (Some(line), _) => Some(format!(
-            "{outcome}, and it reads as {}, not {injected}: {line}",
-            told.class
-        )),
-        (None, Some(line)) => Some(format!("{outcome}, and it names no cause: {line}")),
-        (None, None) => Some(format!("{outcome}, and it says nothing")),
-    }
+/// The last answer that was given with no fault in place, or else the only one.
+fn latest_answer(run: &Facts) -> &Answer {
+    run.server
+        .last
+        .as_ref()
+        .or(run.second.as_ref())
+        .unwrap_or(&run.first)
 }
 
 #[cfg(test)]

@@ -1,64 +1,40 @@
 //! The judge on recorded data alone. Whole runs are in the command's tests.
 
-use std::time::Duration;
-
-use faultsweep_inject::Snapshot;
-
 use super::*;
-use crate::Options;
+use crate::model::{Language, RuntimeReport};
 
 const RIGHT: &str = "42\n";
 
-fn run(end: End, stdout: &str, stderr: &str) -> Observation {
-    let result = Some(stdout.as_bytes().into());
-    let first = Answer {
-        end,
-        failed: end != End::Exited(0),
-        result,
-        said: format!("{stdout}\n{stderr}"),
-        status: None,
-        checked: None,
-    };
-    Observation {
-        role: Role::Command,
-        end,
-        stopped: false,
-        worker_ended_early: false,
-        last_ready_try: None,
-        panic: None,
-        stdout: stdout.as_bytes().into(),
-        stderr: stderr.as_bytes().into(),
-        first,
-        second: None,
-        snapshot: Snapshot::default(),
-        survivors: Vec::new(),
-        duration: Duration::ZERO,
+fn run(end: End, stdout: &str, stderr: &str) -> Facts {
+    Facts::new(end, stdout.as_bytes().into(), stderr.as_bytes().into())
+}
+
+fn expect(baselines: [Facts; 2]) -> Judge {
+    Judge::new(baselines.each_ref(), &Options::default(), HashSet::new()).unwrap()
+}
+
+fn fault(class: Class, fired: bool) -> Injected {
+    Injected {
+        classes: vec![class],
+        function: None,
+        fired,
     }
 }
 
-fn expect(baselines: [Observation; 2]) -> Expectation {
-    Expectation::new(
-        baselines.each_ref(),
-        Comparer::new(&Options::default()).unwrap(),
-        false,
-        HashSet::new(),
-    )
-}
-
-fn after_logs(logs: [&str; 2]) -> Expectation {
+fn after_logs(logs: [&str; 2]) -> Judge {
     expect(logs.map(|log| run(End::Exited(0), RIGHT, log)))
 }
 
-fn failing(expectation: &Expectation, injected: Class, stderr: &str) -> Verdict {
-    expectation
-        .judge(&run(End::Exited(1), "", stderr), Some(injected), true)
+fn failing(judge: &Judge, injected: Class, stderr: &str) -> Verdict {
+    judge
+        .judge(&run(End::Exited(1), "", stderr), &fault(injected, true))
         .verdict
 }
 
 #[test]
 fn the_worst_verdict_wins() {
     const CAUSE: &str = "vkAllocateMemory: VK_ERROR_OUT_OF_DEVICE_MEMORY";
-    let expectation = after_logs(["", ""]);
+    let judge = after_logs(["", ""]);
     for (end, stdout, stderr, verdict) in [
         (End::TimedOut, RIGHT, CAUSE, Verdict::Hung),
         (
@@ -73,42 +49,20 @@ fn the_worst_verdict_wins() {
             CAUSE,
             Verdict::Crashed,
         ),
-        (
-            End::Exited(101),
-            "",
-            "thread 'main' (7) panicked at a.rs:1:1:\nERROR_OUT_OF_DEVICE_MEMORY",
-            Verdict::Crashed,
-        ),
-        (
-            End::Exited(2),
-            "",
-            "panic: out of memory\n\ngoroutine 1 [running]:",
-            Verdict::Crashed,
-        ),
         (End::Exited(0), "41\n", CAUSE, Verdict::Swallowed),
         (End::Exited(0), "", CAUSE, Verdict::Swallowed),
         (End::Exited(1), RIGHT, "", Verdict::Misreported),
-        (
-            End::Exited(1),
-            "",
-            "thread 'w' panicked at a.rs:1:1:\nERROR_OUT_OF_DEVICE_MEMORY",
-            Verdict::Reported,
-        ),
         (End::Exited(1), CAUSE, "", Verdict::Reported),
         (End::Exited(0), RIGHT, CAUSE, Verdict::Recovered),
     ] {
         let run = run(end, stdout, stderr);
         assert_eq!(
-            expectation
-                .judge(&run, Some(Class::OutOfMemory), true)
-                .verdict,
+            judge.judge(&run, &fault(Class::OutOfMemory, true)).verdict,
             verdict,
             "{end} {stderr}"
         );
         assert_eq!(
-            expectation
-                .judge(&run, Some(Class::OutOfMemory), false)
-                .verdict,
+            judge.judge(&run, &fault(Class::OutOfMemory, false)).verdict,
             Verdict::Unreached
         );
     }
@@ -149,10 +103,10 @@ fn text_that_a_baseline_prints_is_no_evidence_whatever_its_stamp() {
 
 #[test]
 fn a_number_that_changes_a_lines_meaning_is_not_masked_away() {
-    let expectation = after_logs(["llama_decode: ret = 0"; 2]);
+    let judge = after_logs(["llama_decode: ret = 0"; 2]);
     assert_eq!(
         failing(
-            &expectation,
+            &judge,
             Class::OutOfMemory,
             "POOL_EXHAUSTED\nllama_decode: ret = -3"
         ),
@@ -170,7 +124,7 @@ fn a_number_that_changes_a_lines_meaning_is_not_masked_away() {
 
 #[test]
 fn a_wrong_status_is_misreported_beside_the_right_cause() {
-    let expectation = after_logs(["", ""]);
+    let judge = after_logs(["", ""]);
     for (injected, said, verdict) in [
         (
             Class::OutOfMemory,
@@ -198,7 +152,7 @@ fn a_wrong_status_is_misreported_beside_the_right_cause() {
             Verdict::Misreported,
         ),
     ] {
-        assert_eq!(failing(&expectation, injected, said), verdict, "{said}");
+        assert_eq!(failing(&judge, injected, said), verdict, "{said}");
     }
 }
 
@@ -207,7 +161,7 @@ fn a_server_may_keep_failing_only_after_a_lost_device() {
     let server = |first: (i32, &str), second: (i32, &str)| {
         let [first, second] =
             [first, second].map(|(code, body)| run(End::Exited(code), body, "").first);
-        Observation {
+        Facts {
             role: Role::Server,
             stopped: true,
             first,
@@ -215,7 +169,7 @@ fn a_server_may_keep_failing_only_after_a_lost_device() {
             ..run(End::Signalled(libc::SIGTERM), "", "")
         }
     };
-    let expectation = expect([(); 2].map(|()| server((0, "cold"), (0, "warm"))));
+    let judge = expect([(); 2].map(|()| server((0, "cold"), (0, "warm"))));
     let (lost, full) = ((22, "VK_ERROR_DEVICE_LOST"), (22, "Out of memory"));
     for (injected, first, second, verdict) in [
         (Class::OutOfMemory, full, (0, "cold"), Verdict::Reported),
@@ -237,11 +191,63 @@ fn a_server_may_keep_failing_only_after_a_lost_device() {
         (Class::DeviceLost, lost, (0, "junk"), Verdict::Poisoned),
     ] {
         assert_eq!(
-            expectation
-                .judge(&server(first, second), Some(injected), true)
+            judge
+                .judge(&server(first, second), &fault(injected, true))
                 .verdict,
             verdict,
             "{first:?} {second:?}"
         );
+    }
+}
+
+#[test]
+fn a_panic_is_a_crash_only_if_it_ended_the_process() {
+    for (language, exit_code) in [(Language::Rust, 101), (Language::Go, 2)] {
+        for (code, verdict) in [(exit_code, Verdict::Crashed), (1, Verdict::Reported)] {
+            let mut run = run(End::Exited(code), "", "out of memory");
+            run.reports.push(RuntimeReport {
+                kind: RuntimeReportKind::Panic {
+                    language,
+                    exit_code,
+                },
+                name: "panic".to_owned(),
+                message: "out of memory".to_owned(),
+                chain: Vec::new(),
+                frames: Stack::default(),
+            });
+            let finding = after_logs(["", ""]).judge(&run, &fault(Class::OutOfMemory, true));
+            assert_eq!(finding.verdict, verdict, "{language:?} {code}");
+        }
+    }
+}
+
+#[test]
+fn only_what_a_failure_states_counts_as_its_cause() {
+    let judge = after_logs(["[10:00:01] reading layers\nwarming up... done"; 2]);
+    for (said, verdict) in [
+        ("[10:00:07] reading layersout of memory", Verdict::Reported),
+        ("warming up...out of memory", Verdict::Reported),
+        (
+            "out of memory, retrying\nout of memory, retrying\ngiving up after 2 attempts",
+            Verdict::Reported,
+        ),
+        (
+            "out of memory, retrying\nerror: the model file is damaged",
+            Verdict::Misreported,
+        ),
+        (
+            "error: bad file\nCommon causes:\n1. out of memory\n2. an old driver",
+            Verdict::Misreported,
+        ),
+        (
+            "error: cannot load\nCaused by:\n    out of memory",
+            Verdict::Reported,
+        ),
+        (
+            "Tips:\n  - use a smaller model\nerror: out of memory",
+            Verdict::Reported,
+        ),
+    ] {
+        assert_eq!(failing(&judge, Class::OutOfMemory, said), verdict, "{said}");
     }
 }

@@ -1,0 +1,52 @@
+//! Records, from inside a process, where it crashed, threw or hung.
+
+mod signals;
+
+use std::ffi::CStr;
+use std::sync::OnceLock;
+
+pub use signals::{FATAL_SIGNALS, around_sigaction, around_signal, exiting, request_stack};
+
+use crate::State;
+use crate::state::StackKind;
+
+/// The run that this process reports to.
+static STATE: OnceLock<State> = OnceLock::new();
+
+/// Starts to record this process's fatal signals in `state`, if its run observes.
+pub fn start(state: &State) {
+    extern "C" fn forked() {
+        signals::adopt_handlers();
+        STATE.get().inspect(|state| state.note_hooked());
+    }
+    if state.observes() && STATE.set(state.clone()).is_ok() {
+        // Both allocate when first used, which a signal handler must not.
+        crate::stack::program_path();
+        crate::prime_unwinder();
+        signals::start();
+        // SAFETY: `forked` takes no lock and allocates nothing.
+        unsafe { libc::pthread_atfork(None, None, Some(forked)) };
+    }
+}
+
+fn thread_id() -> u32 {
+    // SAFETY: no precondition.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// Notes that the calling thread has met a fault, and makes sure that its stack can be taken later.
+pub(crate) fn fault_fired(state: &State) {
+    state.note_fault(thread_id());
+    signals::prepare_thread();
+}
+
+/// After a fault, records that the calling thread throws a C++ exception of this mangled type, or
+/// with `None` that it begins a Rust panic.
+pub fn throwing(mangled_type: Option<&CStr>) {
+    let state = STATE.get().filter(|state| state.has_fired());
+    if let Some(record) = state.and_then(|state| state.stack_record(thread_id(), StackKind::Throw))
+    {
+        record.set_thrown(mangled_type.map(CStr::to_bytes));
+        record.capture(false);
+    }
+}

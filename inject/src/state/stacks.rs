@@ -1,0 +1,208 @@
+//! The stacks of signals, exceptions and hangs. Nothing that writes one allocates.
+
+use std::ffi::{OsString, c_int};
+use std::hash::Hasher;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::State;
+use super::layout::stack;
+use super::region::{Kind, Record};
+use crate::stack::{MAX_FRAMES, each_module, program_path, walk_stack};
+use crate::{RawFrame, SHIM_FILE};
+
+/// Why a stack was taken. A thread keeps its latest of each kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(u64)]
+pub enum StackKind {
+    /// It got a signal that ends a process by default, such as SIGSEGV.
+    Signal,
+    /// It threw a C++ exception or began a Rust panic, after a fault.
+    Throw,
+    /// It was asked where it is, since its run does not end.
+    Hang,
+}
+
+/// What became of a signal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(u64)]
+pub enum Handling {
+    /// The program's handler returned, so the program went on.
+    Returned,
+    /// The program's handler never returned, and may have jumped back into the program.
+    Entered,
+    /// The process ended, with no handler or inside one.
+    Ended,
+}
+
+/// One thread's stack at one moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ThreadStack {
+    /// Why it was taken.
+    pub kind: StackKind,
+    /// The thread's process.
+    pub pid: u32,
+    /// The thread.
+    pub thread: u32,
+    /// For a signal, its number.
+    pub signal: i32,
+    /// For a signal, what became of it.
+    pub handling: Handling,
+    /// For a C++ exception, its type.
+    pub thrown: Option<String>,
+    /// Innermost first.
+    pub frames: Vec<RawFrame>,
+}
+
+/// The calling thread's place for one kind of stack.
+#[derive(Clone, Copy)]
+pub(crate) struct StackRecord<'a> {
+    state: &'a State,
+    record: Record<'a>,
+}
+
+fn key(thread: u32, kind: StackKind) -> u64 {
+    u64::from(thread) << 2 | kind as u64
+}
+
+impl State {
+    /// The key under which `text` is kept, which is never zero.
+    pub(super) fn intern(&self, text: &[u8]) -> u64 {
+        let mut hasher = fnv::FnvHasher::default();
+        hasher.write(text);
+        let key = hasher.finish() | 1;
+        self.region.entry(Kind::Name, key, || text);
+        key
+    }
+
+    pub(super) fn interned_path(&self, key: u64) -> Option<PathBuf> {
+        let record = self.region.find(Kind::Name, key)?;
+        Some(OsString::from_vec(record.data()).into())
+    }
+
+    /// Makes room for a stack of `thread`, which must be the calling one.
+    pub(crate) fn stack_record(&self, thread: u32, kind: StackKind) -> Option<StackRecord<'_>> {
+        static EMPTY: [u8; 8 * (stack::FRAMES + 2 * MAX_FRAMES)] = [0; _];
+        let record = self
+            .region
+            .entry(Kind::Stack, key(thread, kind), || &EMPTY)?;
+        record
+            .counter(stack::PID)
+            .store(std::process::id().into(), Relaxed);
+        Some(StackRecord {
+            state: self,
+            record,
+        })
+    }
+
+    /// The stack that `thread` has, if it has one of this kind.
+    pub(crate) fn find_stack(&self, thread: u32, kind: StackKind) -> Option<StackRecord<'_>> {
+        let record = self.region.find(Kind::Stack, key(thread, kind))?;
+        Some(StackRecord {
+            state: self,
+            record,
+        })
+    }
+
+    pub(super) fn read_stack(&self, record: Record) -> Option<ThreadStack> {
+        let word = |index| Some(record.word(index)?.load(Relaxed));
+        let depth = (record.get(stack::DEPTH) as usize).min(MAX_FRAMES);
+        let frame = |at: usize| {
+            let module = self.interned_path(word(stack::FRAMES + 2 * at)?);
+            Some(RawFrame {
+                module: module
+                    .and_then(|path| std::path::absolute(path).ok())
+                    .unwrap_or_default(),
+                offset: word(stack::FRAMES + 2 * at + 1)?,
+            })
+        };
+        let thrown = self.region.find(Kind::Name, word(stack::THROWN)?);
+        Some(ThreadStack {
+            kind: StackKind::from_repr(record.key() % 4)?,
+            pid: record.get(stack::PID) as u32,
+            thread: (record.key() >> 2) as u32,
+            signal: record.get(stack::SIGNAL) as i32,
+            handling: Handling::from_repr(record.get(stack::HANDLING))?,
+            thrown: thrown.map(|name| crate::symbols::demangle_type(&name.data())),
+            frames: (0..depth).map_while(frame).collect(),
+        })
+    }
+}
+
+impl StackRecord<'_> {
+    fn set(self, index: usize, value: u64) {
+        self.record
+            .word(index)
+            .inspect(|word| word.store(value, Release));
+    }
+
+    /// How often a stack has been taken here.
+    pub fn times(self) -> u64 {
+        self.record
+            .word(stack::TIMES)
+            .map_or(0, |times| times.load(Acquire))
+    }
+
+    pub fn handling(self) -> Option<Handling> {
+        Handling::from_repr(self.record.get(stack::HANDLING))
+    }
+
+    pub fn set_handling(self, handling: Handling) {
+        self.record
+            .counter(stack::HANDLING)
+            .store(handling as u64, Relaxed);
+    }
+
+    /// Notes a new signal, whose stack is not known yet.
+    pub fn set_signal(self, signal: c_int) {
+        self.record
+            .counter(stack::SIGNAL)
+            .store(signal as u64, Relaxed);
+        self.record.counter(stack::DEPTH).store(0, Relaxed);
+    }
+
+    pub fn set_thrown(self, mangled_type: Option<&[u8]>) {
+        self.set(
+            stack::THROWN,
+            mangled_type.map_or(0, |name| self.state.intern(name)),
+        );
+    }
+
+    /// Records the calling thread's stack: in a signal handler, from the frame that was interrupted.
+    ///
+    /// Each frame is stored as it is found, since a damaged stack can end the process part way.
+    pub fn capture(self, in_handler: bool) {
+        let (mut depth, mut started) = (0, !in_handler);
+        walk_stack(&mut |frame| {
+            started |= frame.interrupted;
+            if !started || frame.address == 0 {
+                return frame.address != 0;
+            }
+            // Offsets are those of return addresses, which lie just past the instruction in question.
+            let address = frame.address + usize::from(frame.interrupted);
+            let (mut module, mut offset, mut ours) = (0, 0, false);
+            each_module(&mut |loaded| {
+                if let Some(within) = loaded.offset_of(address) {
+                    let path = match loaded.name.to_bytes() {
+                        [] => program_path().as_os_str().as_bytes(),
+                        path => path,
+                    };
+                    ours = path.ends_with(SHIM_FILE.as_bytes());
+                    (module, offset) = (self.state.intern(path), within);
+                }
+            });
+            if !ours {
+                self.set(stack::FRAMES + 2 * depth, module);
+                self.set(stack::FRAMES + 2 * depth + 1, offset);
+                depth += 1;
+                self.record
+                    .counter(stack::DEPTH)
+                    .store(depth as u64, Relaxed);
+            }
+            depth < MAX_FRAMES
+        });
+        self.set(stack::TIMES, self.times().saturating_add(1));
+    }
+}

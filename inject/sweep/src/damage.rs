@@ -1,0 +1,147 @@
+//! Decides when a run with no fault is worth its time, and which trial is to blame if it disagrees.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::model::text::{mask, shell_word};
+use crate::model::{Mark, ProblemKind, Trial, Verdict};
+use crate::run::{FileChange, FileWatch};
+
+/// A sweep may check this often on suspicion, and once more for each so many trials.
+const FREE_CHECKS: usize = 4;
+const TRIALS_PER_CHECK: usize = 40;
+
+/// A trial that has ended since the state was last shown to be sound.
+struct Suspect {
+    id: String,
+    fired: bool,
+    /// Whether another trial ran at the same time, so that its changes may be the other's.
+    overlapped: bool,
+    /// A change to a file, and whether no check has shown its like to be harmless.
+    change: Option<(FileChange, bool)>,
+}
+
+pub(crate) struct DamageWatch {
+    files: FileWatch,
+    /// Kinds of change after which a run with no fault has agreed, and those that await a check.
+    harmless: HashSet<(String, &'static str)>,
+    unchecked: HashSet<(String, &'static str)>,
+    suspects: Vec<Suspect>,
+    trials: usize,
+    checks: usize,
+}
+
+/// The trial that damaged the state.
+pub(crate) struct Culprit {
+    pub id: String,
+    /// The trials that ended after it.
+    pub later: HashSet<String>,
+    change: Option<FileChange>,
+}
+
+/// Numbers go, so that `core.123` and `core.456` are one kind of change.
+fn kind_of(change: &FileChange) -> (String, &'static str) {
+    (mask(&change.path.to_string_lossy()), change.what)
+}
+
+impl DamageWatch {
+    /// `files` holds the changes that the second baseline made.
+    pub fn new(files: FileWatch) -> Self {
+        let mut watch = Self {
+            files,
+            harmless: HashSet::new(),
+            unchecked: HashSet::new(),
+            suspects: Vec::new(),
+            trials: 0,
+            checks: 0,
+        };
+        watch
+            .harmless
+            .extend(watch.files.changes().iter().map(kind_of));
+        watch
+    }
+
+    /// Notes that a trial has ended, and says whether the state should be checked before another starts.
+    pub fn after_trial(&mut self, id: &str, verdict: Option<Verdict>, overlapped: bool) -> bool {
+        let changes: BTreeSet<_> = self.files.changes();
+        let new = changes
+            .iter()
+            .find(|change| !self.harmless.contains(&kind_of(change)));
+        let change = new
+            .map(|change| (change.clone(), true))
+            .or_else(|| Some((changes.first()?.clone(), false)));
+        let fired = verdict != Some(Verdict::Unreached);
+        self.unchecked.extend(changes.iter().map(kind_of));
+        self.suspects.push(Suspect {
+            id: id.to_owned(),
+            fired,
+            overlapped,
+            change,
+        });
+        self.trials += 1;
+        (new.is_some() || !fired) && self.checks < FREE_CHECKS + self.trials / TRIALS_PER_CHECK
+    }
+
+    /// Whether any trial has run since the last check.
+    pub fn has_suspects(&self) -> bool {
+        !self.suspects.is_empty()
+    }
+
+    /// Notes that a run with no fault has just agreed with the baselines.
+    pub fn clear(&mut self) {
+        self.harmless.extend(self.unchecked.drain());
+        self.harmless
+            .extend(self.files.changes().iter().map(kind_of));
+        self.suspects.clear();
+        self.checks += 1;
+    }
+
+    /// The one trial that can have done the damage, if there is just one.
+    pub fn culprit(&self) -> Option<Culprit> {
+        let tests: [fn(&Suspect) -> bool; 3] = [
+            |suspect| suspect.change.as_ref().is_some_and(|(_, is_new)| *is_new),
+            |suspect| suspect.change.is_some(),
+            |_| true,
+        ];
+        let matching = |test: fn(&Suspect) -> bool| {
+            Vec::from_iter(
+                self.suspects
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, suspect)| suspect.fired && test(suspect)),
+            )
+        };
+        let [(at, suspect)] = tests
+            .into_iter()
+            .map(matching)
+            .find(|found| !found.is_empty())?[..]
+        else {
+            return None;
+        };
+        (!suspect.overlapped).then(|| Culprit {
+            id: suspect.id.clone(),
+            later: self.suspects[at + 1..]
+                .iter()
+                .map(|later| later.id.clone())
+                .collect(),
+            change: suspect.change.clone().map(|(change, _)| change),
+        })
+    }
+}
+
+impl Culprit {
+    /// Makes its trial `poisoned`, unless that has a worse verdict already.
+    pub fn convict(&self, trial: &mut Trial, disagreement: &str) {
+        let deed = self.change.as_ref().map_or_else(
+            || "it left something behind".to_owned(),
+            |change| format!("it {} {}", change.what, shell_word(&change.path)),
+        );
+        let words = format!("{deed}, and after that a run with no fault {disagreement}");
+        trial.marks.push(Mark::DamagedState);
+        if trial.verdict > Verdict::Poisoned {
+            (trial.verdict, trial.problem) = (Verdict::Poisoned, Some(ProblemKind::DamagedState));
+            (trial.detail, trial.key_line) = (words, None);
+        } else {
+            trial.detail += &format!("; {words}");
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Says what a sweep could not see.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use faultsweep_inject::Api;
+
+use crate::model::text::{one_line, plural, shell_word};
+use crate::model::{Facts, Gap, GapKind, Report};
+
+/// The start of the file name of each API's library.
+const LIBRARIES: [(Api, &str); 5] = [
+    (Api::Vulkan, "libvulkan.so"),
+    (Api::Ggml, "libggml-base"),
+    (Api::Cuda, "libcuda.so"),
+    (Api::Cuda, "libcudart"),
+    (Api::Hip, "libamdhip64"),
+];
+
+fn file_name(path: &Path) -> String {
+    shell_word(path.file_name().unwrap_or_default())
+}
+
+/// The gaps that two runs with no fault show, in a sweep of `apis`.
+pub(crate) fn baseline_gaps(baselines: [&Facts; 2], apis: &[Api], repeats: bool) -> Vec<Gap> {
+    // A process that is seen only once may just have been caught before its hooks started.
+    let [first, second] = baselines
+        .map(|run| BTreeSet::from_iter(run.unhooked.iter().map(|program| file_name(program))));
+    let mut gaps = Vec::from_iter(first.intersection(&second).map(|program| Gap {
+        kind: GapKind::UnhookedProcess,
+        detail: format!(
+            "{} ran without hooks, so none of its calls was tried; it may be static or set-uid, or be started with a cleared environment by a program that is",
+            one_line(program, 200)
+        ),
+    }));
+    let snapshot = &baselines[1].snapshot;
+    let is_loaded = |library: &str| {
+        snapshot
+            .libraries
+            .iter()
+            .any(|path| file_name(path).starts_with(library))
+    };
+    let allocates = |api| snapshot.samples.iter().any(|sample| sample.api == api);
+    let idle = LIBRARIES
+        .iter()
+        .filter(|&&(api, library)| apis.contains(&api) && is_loaded(library) && !allocates(api));
+    gaps.extend(idle.map(|(api, _)| Gap {
+        kind: GapKind::NoAllocationSeen,
+        detail: format!("{api} is loaded but showed no allocation: the program does not use it, or reaches it in a way that the hooks miss"),
+    }));
+    gaps.extend((!repeats).then(|| Gap {
+        kind: GapKind::NoRepeats,
+        detail: "the server fails when its request is repeated with no fault, so what each failure leaves behind was not looked for".to_owned(),
+    }));
+    gaps
+}
+
+/// The gap for a run with no fault that no longer agrees with the baselines, as `disagreement` says.
+/// If one trial did it, `left_out` trials were not run or not kept.
+pub(crate) fn damaged_state_gap(disagreement: &str, culprit: Option<(&str, usize)>) -> Gap {
+    let detail = match culprit {
+        Some((trial, left_out)) => format!(
+            "{} left out, because trial {trial} damaged the state that runs share; repair it, and give --reset CMD to run the rest",
+            plural(left_out, "trial")
+        ),
+        None => format!(
+            "after some trials, a run with no fault {disagreement}; any verdict here may be false"
+        ),
+    };
+    Gap {
+        kind: GapKind::DamagedState,
+        detail,
+    }
+}
+
+/// Brings the gaps that follow from the report's trials up to date.
+pub(super) fn update(report: &mut Report) {
+    report
+        .gaps
+        .retain(|gap| !matches!(gap.kind, GapKind::UntriedHits | GapKind::ErrorPathSites));
+    if report.complete && report.shard.is_none() && report.untried_hits > 0 {
+        let detail = format!(
+            "{} untried (--hits all tries each steady one)",
+            plural(report.untried_hits, "hit")
+        );
+        report.gaps.push(Gap {
+            kind: GapKind::UntriedHits,
+            detail,
+        });
+    }
+    let mut untried = BTreeSet::from_iter(
+        report
+            .trials
+            .iter()
+            .flat_map(|trial| &trial.error_path_sites),
+    );
+    report
+        .trials
+        .iter()
+        .for_each(|trial| _ = untried.remove(&trial.site));
+    if !untried.is_empty() {
+        let why = match report.options.depth {
+            Some(2..) => "they follow a finding or a second fault, or the options leave them out",
+            _ if report.command.is_empty() => "a depth of 2 tries them",
+            _ => "--depth 2 tries them",
+        };
+        let detail = format!(
+            "{} that only an error path reaches went untried ({why})",
+            plural(untried.len(), "site")
+        );
+        report.gaps.push(Gap {
+            kind: GapKind::ErrorPathSites,
+            detail,
+        });
+    }
+    report.gaps.sort();
+    report.gaps.dedup();
+}

@@ -1,0 +1,161 @@
+//! Reads what a run printed because of its fault: the class that it names, and the line that matters.
+
+use std::sync::LazyLock;
+
+use faultsweep_classifier::{Class, Evidence, classify, scan_text};
+use regex::Regex;
+
+use super::output::BaselineOutput;
+use crate::model::Answer;
+use crate::model::text::one_line;
+
+/// The most characters of a line that a finding quotes.
+const WIDTH: usize = 300;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+/// The class that an answer gives its caller.
+pub(super) struct NamedClass {
+    pub class: Class,
+    /// The line that shows it.
+    pub line: Option<String>,
+}
+
+impl NamedClass {
+    /// `novel` is what the answer said and `usual` lacks.
+    pub fn of(answer: &Answer, novel: &str, usual: &BaselineOutput) -> Self {
+        match answer.status {
+            Some(status) => {
+                let class = [Class::None, Class::OutOfMemory]
+                    .into_iter()
+                    .find(|class| class.status() == status);
+                Self {
+                    class: class.unwrap_or(Class::Failed),
+                    line: None,
+                }
+            }
+            None if answer.failed => Self::in_failure(novel, usual),
+            None => Self::read(novel, novel, false),
+        }
+    }
+
+    /// The class that the text of a failed run names.
+    pub fn in_failure(novel: &str, usual: &BaselineOutput) -> Self {
+        let message = without_advice(novel);
+        let plain = Self::read(&message, &message, true);
+        if plain.class != Class::Failed {
+            return plain;
+        }
+        let split = usual.split_from_progress(&message);
+        let closer = Self::read(&without_failed_retries(&split), &split, true);
+        if closer.class == Class::Failed {
+            plain
+        } else {
+            closer
+        }
+    }
+
+    /// Classifies `text`, and quotes the line from `shown`, which has the same lines.
+    fn read(text: &str, shown: &str, failed: bool) -> Self {
+        let found = if failed {
+            classify(text)
+        } else {
+            scan_text(text)
+        };
+        let quote = |evidence: &Evidence| {
+            let line = shown
+                .lines()
+                .nth((evidence.line as usize).saturating_sub(1))
+                .unwrap_or(&evidence.text);
+            // A long line is shown from a word near its evidence.
+            let earliest = line
+                .find(&evidence.text)
+                .map_or(0, |at| (at + evidence.text.len()).saturating_sub(WIDTH));
+            match &line[line.floor_char_boundary(earliest)..] {
+                rest if earliest == 0 => one_line(rest, WIDTH),
+                rest => format!(
+                    "…{}",
+                    one_line(rest.trim_start_matches(char::is_alphanumeric), WIDTH)
+                ),
+            }
+        };
+        Self {
+            class: found.class(),
+            line: found.evidence().map(quote),
+        }
+    }
+}
+
+/// `text` without its lists of advice, which name causes that may not be this one.
+fn without_advice(text: &str) -> String {
+    static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i)\b(?:troubleshoot\w*|hints?|tips?|suggestions?|advice|usage|help|faq|checklist|remedies|workarounds?",
+            r"|(?:possible|common|likely|potential|typical|usual|known) \w+|(?:things|what) to \w+|try (?:one|the|these|this)",
+            r"|(?:can|may|might|could) (?:be|happen|mean|occur|try)|if (?:this|the \w+|it) persists)\b[^:]*:\W*$",
+        ))
+    });
+    static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\s+\S|[-*•] |\d+[.)] )"));
+    let mut in_advice = false;
+    let is_statement = |line: &&str| {
+        in_advice = (in_advice && ITEM.is_match(line))
+            || (HEADING.is_match(line) && scan_text(line).evidence().is_none());
+        !in_advice
+    };
+    text.lines()
+        .filter(is_statement)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// The classifier takes a failure that is retried to be over. If the last line is still about the
+/// retries, none of them helped, and this takes the words for them out of each line.
+fn without_failed_retries(text: &str) -> String {
+    static RETRY: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)\b(?:(?:will )?re-?tr(?:y|ying|ies|ied)|try(?:ing)? again|attempts?|tries|g[ia]v(?:e|ing) up)\b",
+        )
+    });
+    match text.lines().next_back() {
+        Some(last) if RETRY.is_match(last) => RETRY.replace_all(text, "").into_owned(),
+        _ => text.to_owned(),
+    }
+}
+
+/// The line of `novel` that best says why a run crashed or hung. If none stands out, it is the last
+/// of `novel_errors`: standard output may end with part of a result, which says nothing.
+pub(super) fn dying_words(novel: &str, novel_errors: &str) -> Option<String> {
+    static SIGNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [
+            r"^\s*what\(\): ",
+            r"^terminate called |terminating (?:due to|with) uncaught",
+            r"(?i)assert\w*\b.*\bfail|\bcheck failed|^\S+\.\w+:\d+: |^(?:free|malloc|realloc)\(\): |^double free",
+        ]
+        .map(pattern)
+    });
+    let marked = SIGNS
+        .iter()
+        .find_map(|sign| novel.lines().rfind(|line| sign.is_match(line)));
+    let cause = || NamedClass::read(novel, novel, false).line;
+    marked
+        .map(quote)
+        .or_else(cause)
+        .or_else(|| last_line(novel_errors))
+}
+
+pub(super) fn last_line(text: &str) -> Option<String> {
+    text.lines()
+        .rfind(|line| !line.trim().is_empty())
+        .map(quote)
+}
+
+/// The last line of a failure's message, apart from any advice after it.
+pub(super) fn last_statement(novel: &str) -> Option<String> {
+    last_line(&without_advice(novel))
+}
+
+pub(super) fn quote(line: &str) -> String {
+    one_line(line, WIDTH)
+}

@@ -1,0 +1,242 @@
+//! Sites and stacks as a report holds them.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::text::one_line;
+
+/// A function and the stack that calls it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Site {
+    /// The same on every run of the same build.
+    pub id: String,
+    /// The function's API.
+    pub api: String,
+    /// A native function, or `charge` or `point`.
+    pub function: String,
+    /// A charge's label, a point's name or a buffer's type.
+    pub label: Option<String>,
+    /// The source file of a charge or point.
+    pub file: Option<String>,
+    /// The line in `file`.
+    pub line: Option<u32>,
+    /// Its calls in a run with no fault.
+    pub hits: u64,
+    /// The most bytes that one call asked for.
+    pub bytes: Option<u64>,
+    /// The devices that its calls were about.
+    pub devices: BTreeSet<u32>,
+    /// Whether it is called after start-up: once a server is ready, or a computation has begun.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub serving: bool,
+    /// Whether every run with no fault reaches it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub steady: bool,
+    /// Innermost first. Inlined calls are frames with one offset.
+    pub frames: Vec<Frame>,
+}
+
+/// One caller.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The name of the executable or library.
+    pub module: String,
+    /// The return address within it, in hexadecimal.
+    pub offset: String,
+    /// The demangled name, if known.
+    pub symbol: Option<String>,
+    /// The source file, where there is debug information.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The line in `file`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+}
+
+/// Frames, innermost first. Equal stacks share their memory, since thousands of trials can have one.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Vec<Frame>")]
+pub struct Stack(Arc<[Frame]>);
+
+impl Stack {
+    /// Whether no frame is known.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl From<Vec<Frame>> for Stack {
+    fn from(frames: Vec<Frame>) -> Self {
+        static SHARED: LazyLock<Mutex<HashSet<Arc<[Frame]>>>> = LazyLock::new(Mutex::default);
+        let mut shared = SHARED.lock();
+        let frames = shared
+            .get(&frames[..])
+            .cloned()
+            .unwrap_or_else(|| frames.into());
+        shared.insert(Arc::clone(&frames));
+        Self(frames)
+    }
+}
+
+impl std::ops::Deref for Stack {
+    type Target = [Frame];
+
+    fn deref(&self) -> &[Frame] {
+        &self.0
+    }
+}
+
+impl Serialize for Stack {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.0[..].serialize(to)
+    }
+}
+
+impl Frame {
+    /// Its function, or in stripped code its module and offset.
+    pub(crate) fn name(&self) -> String {
+        match &self.symbol {
+            Some(symbol) => one_line(symbol, 120),
+            None => format!(
+                "{}+{}",
+                one_line(&self.module, 60),
+                one_line(&self.offset, 20)
+            ),
+        }
+    }
+
+    /// Its name, and its file and line if they are known.
+    pub fn describe(&self) -> String {
+        match self.file.as_deref().zip(self.line) {
+            Some((file, line)) => format!("{} at {}:{line}", self.name(), one_line(file, 200)),
+            None if self.symbol.is_some() => {
+                format!("{} in {}", self.name(), one_line(&self.module, 60))
+            }
+            None => self.name(),
+        }
+    }
+
+    /// Its place within its function, in the order of the source where lines are known.
+    pub(crate) fn position(&self) -> u64 {
+        let offset = || u64::from_str_radix(self.offset.trim_start_matches("0x"), 16).unwrap_or(0);
+        self.line.map_or_else(offset, u64::from)
+    }
+
+    /// Whether both are in one named function.
+    pub(crate) fn is_in_function_of(&self, other: &Self) -> bool {
+        self.symbol.is_some() && self.symbol == other.symbol && self.module == other.module
+    }
+
+    /// Whether the frame is the program's, and not a runtime's, a driver's or a binding's.
+    pub fn is_own(&self) -> bool {
+        const MODULES: &[&str] = &[
+            "libgcc_s",
+            "libpthread",
+            "libc++",
+            "libasan",
+            "libtsan",
+            "libubsan",
+            "libvulkan_",
+            "libcuda.so",
+            "libnvidia-",
+            "libamdhip64",
+            "libhsa-",
+            "java.base",
+            "libc.so",
+            "libstdc++.so",
+            "libvulkan.so",
+            "libVkLayer",
+            "libffi",
+            "ld-linux",
+        ];
+        const SYMBOLS: &[&str] = &[
+            "std::",
+            "core::",
+            "alloc::",
+            "ash::",
+            "vk::",
+            "__",
+            "_start",
+            "faultsweep::Pool::",
+            "faultsweep::Sweep::",
+            "faultsweep_capi::",
+            "faultsweep_inject::",
+            "faultsweep_sweep",
+            "runtime.",
+        ];
+        const FILES: [&str; 5] = [
+            "/rustc/",
+            "/usr/include/",
+            "/ash-0.",
+            "/libsanitizer/",
+            "node:",
+        ];
+        let symbol = self
+            .symbol
+            .as_deref()
+            .unwrap_or_default()
+            .trim_start_matches('<');
+        !self.module.is_empty()
+            && !MODULES.iter().any(|module| self.module.starts_with(module))
+            && !SYMBOLS.iter().any(|prefix| symbol.starts_with(prefix))
+            && !FILES
+                .iter()
+                .any(|part| self.file.as_ref().is_some_and(|file| file.contains(part)))
+    }
+}
+
+impl Site {
+    /// The site's function as a rule names it: `vkQueueSubmit`, or `charge:host weight`.
+    pub fn target(&self) -> String {
+        match &self.label {
+            Some(label) if self.api == "linked" => {
+                format!("{}:{}", self.function, one_line(label, 80))
+            }
+            _ => self.function.clone(),
+        }
+    }
+
+    /// The file and line that makes the call, if known.
+    pub fn location(&self) -> Option<(&str, u32)> {
+        let innermost = || self.frames.iter().find(|frame| frame.is_own());
+        let own = self.file.as_deref().zip(self.line);
+        own.or_else(|| innermost().and_then(|frame| frame.file.as_deref().zip(frame.line)))
+    }
+
+    /// The names of the program's own functions on the stack, innermost first.
+    pub fn symbols(&self) -> impl Iterator<Item = &str> {
+        self.frames
+            .iter()
+            .filter(|frame| frame.is_own())
+            .filter_map(|frame| frame.symbol.as_deref())
+    }
+
+    /// Up to `most` of the innermost callers, as in `reserve < decode < main`.
+    pub fn callers(&self, most: usize) -> String {
+        let mut names: Vec<_> = self.symbols().map(|name| one_line(name, 60)).collect();
+        names.dedup();
+        names.truncate(most);
+        if names.is_empty() {
+            let frames = self.frames.iter().filter(|frame| frame.is_own()).take(most);
+            names.extend(
+                frames.map(|frame| format!("{}+{}", one_line(&frame.module, 60), frame.offset)),
+            );
+        }
+        names.join(" < ")
+    }
+
+    /// The target, and its line or else its callers.
+    pub fn headline(&self) -> String {
+        match self.location() {
+            Some((file, line)) => format!("{} at {}:{line}", self.target(), one_line(file, 200)),
+            None => format!("{} in {}", self.target(), self.callers(4)),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Makes a program's text fit for a message, a report or a shell.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// `count` and `noun`, as in "1 site" and "2 sites".
+pub fn plural(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    match noun.strip_suffix('y') {
+        _ if count == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{count} {stem}ies"),
+        None => format!("{count} {noun}s"),
+    }
+}
+
+/// `text` without colour codes, and with control characters but line ends and tabs spelt out.
+pub fn printable(text: &str) -> String {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("a valid pattern"));
+    let plain = if text.contains('\x1b') {
+        COLOUR.replace_all(text, "")
+    } else {
+        text.into()
+    };
+    let mut shown = String::new();
+    for c in plain.replace("\r\n", "\n").chars() {
+        match c {
+            '\n' | '\t' => shown.push(c),
+            '\u{fffe}' | '\u{ffff}' => shown.push(char::REPLACEMENT_CHARACTER),
+            _ if c.is_control() => shown.extend(c.escape_default()),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// The start of `text` as one printable line of at most `width` characters. It is cut between
+/// words, unless one word takes up the second half of the line.
+pub fn one_line(text: &str, width: usize) -> String {
+    let line = printable(head(text.trim(), 8 * width)).replace('\n', "\\n");
+    let Some((end, next)) = line.char_indices().nth(width) else {
+        return line;
+    };
+    let between_words = line[..end + next.len_utf8()].rfind(char::is_whitespace);
+    let between_parts =
+        || line[..end + next.len_utf8()].rfind(|c: char| !c.is_alphanumeric() && c != '_');
+    let late = |at: &usize| *at >= end / 2;
+    let end = between_words
+        .filter(late)
+        .or_else(|| between_parts().filter(late))
+        .unwrap_or(end);
+    format!("{}…", line[..end].trim_end())
+}
+
+/// The words of `line` that stay the same from run to run. Colour, anything with a digit, the words
+/// of dates and temporary names go. So does punctuation, since it is part of stamps and ids.
+pub(crate) fn mask(line: &str) -> String {
+    static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
+        let parts = [
+            r"\x1b\[[0-9;]*[a-zA-Z]",
+            r"/tmp/[!-~]+",
+            r"\w*\d\w*",
+            r"\b(?:[a-f]{4,}|[A-F]{4,}|[AP]M)\b",
+            r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b",
+        ];
+        Regex::new(&format!("(?-u:{})", parts.join("|"))).expect("a valid pattern")
+    });
+    let masked = VOLATILE.replace_all(line, " ");
+    let words = masked
+        .split(|c: char| !c.is_alphabetic())
+        .filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// At most the first `bytes` of `text`.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// At most the last `bytes` of `text`.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// The last lines of `text`, indented to stand under a message.
+pub(crate) fn quoted_tail(text: &str) -> String {
+    const LINES: usize = 8;
+    let mut lines: Vec<_> = text
+        .lines()
+        .rev()
+        .filter(|line| !line.trim().is_empty())
+        .take(LINES)
+        .collect();
+    lines.reverse();
+    lines.iter().fold(String::new(), |quoted, line| {
+        quoted + "\n    | " + &one_line(line, 200)
+    })
+}
+
+/// `word` as a POSIX shell reads it back, whatever its bytes, in one printable line.
+pub fn shell_word(word: impl AsRef<OsStr>) -> String {
+    let word = word.as_ref();
+    let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+=.,:/@%".contains(byte);
+    match word.to_str() {
+        Some(text) if !text.is_empty() && text.as_bytes().iter().all(plain) => text.to_owned(),
+        Some(text) if printable(text) == text && !text.contains(['\n', '\t']) => {
+            format!("'{}'", text.replace('\'', r"'\''"))
+        }
+        // `$'…'` is shorter, but dash lacks it. Command substitution drops final line ends, so
+        // those do go in `$'…'`.
+        _ => {
+            let bytes = word.as_bytes();
+            let end = bytes
+                .iter()
+                .rposition(|&byte| byte != b'\n')
+                .map_or(0, |at| at + 1);
+            let mut quoted = String::from("\"$(printf '");
+            for byte in &bytes[..end] {
+                let literal = plain(byte) && !b"%-".contains(byte);
+                let _ = if literal {
+                    write!(quoted, "{}", *byte as char)
+                } else {
+                    write!(quoted, "\\{byte:03o}")
+                };
+            }
+            quoted + "')\"" + &"$'\\n'".repeat(bytes.len() - end)
+        }
+    }
+}
+
+/// `words` as one shell command.
+pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
+    words
+        .into_iter()
+        .map(shell_word)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// A command as a stored file shows it, with U+FFFD for what is not UTF-8.
+pub(crate) fn readable_words(command: &[OsString]) -> Vec<String> {
+    let readable = |word: &OsString| word.to_string_lossy().into_owned();
+    command.iter().map(readable).collect()
+}
+
+/// A signal's name, such as `SIGSEGV`.
+pub fn signal_name(signal: i32) -> String {
+    macro_rules! names {
+        ($($name:ident)*) => { [$((libc::$name, stringify!($name))),*] };
+    }
+    let names = names!(SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1
+        SIGSEGV SIGUSR2 SIGPIPE SIGALRM SIGTERM SIGXCPU SIGXFSZ SIGSYS);
+    let name = names.iter().find(|(number, _)| *number == signal);
+    name.map_or_else(
+        || format!("signal {signal}"),
+        |(_, name)| (*name).to_owned(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_every_word_back() {
+        let words: [&[u8]; 8] = [
+            b"plain",
+            b"",
+            b"a b",
+            b"it's \"$(x)\" `y` <b>&",
+            b"-\x1b[1m%s\\n",
+            b"\xff\xfe'",
+            b"a\nb",
+            "ü;".as_bytes(),
+        ];
+        for word in words {
+            let quoted = shell_word(OsStr::from_bytes(word));
+            assert!(!quoted.contains(char::is_control), "{quoted}");
+            let shell = std::process::Command::new("sh")
+                .arg("-c")
+                .arg(format!("printf %s {quoted}"))
+                .output();
+            assert_eq!(shell.unwrap().stdout, word, "{quoted}");
+        }
+    }
+
+    #[test]
+    fn control_characters_do_not_reach_a_terminal() {
+        assert_eq!(
+            printable("\x1b[31mred\x1b[0m\r\n\x1b]0;x\x07\0"),
+            "red\n\\u{1b}]0;x\\u{7}\\u{0}"
+        );
+        assert_eq!(one_line("ééééé", 4), "éééé…");
+        assert_eq!(one_line("a\nb", 4), "a\\nb");
+    }
+
+    #[test]
+    fn a_long_line_is_cut_between_words() {
+        assert_eq!(
+            one_line("failed to allocate buffer", 21),
+            "failed to allocate…"
+        );
+        assert_eq!(
+            one_line("failed to allocate buffer", 18),
+            "failed to allocate…"
+        );
+        assert_eq!(
+            one_line("a vk::Device::allocateMemory", 20),
+            "a vk::Device:…"
+        );
+    }
+}

@@ -1,0 +1,89 @@
+//! The environment that loads the shim into a program.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use faultsweep_inject::state::{STATE_VARIABLE, Variable};
+use faultsweep_inject::{RULES_VARIABLE, SHIM_FILE, Setup, State};
+
+use crate::model::{Context, Result};
+
+/// A folder that holds the shim and its Vulkan manifest, and nothing else.
+#[derive(Clone, Debug)]
+pub struct Shim(PathBuf);
+
+impl Shim {
+    /// The layer's name in its manifest.
+    pub const LAYER: &str = "VK_LAYER_FAULTSWEEP_inject";
+
+    /// The shim in `folder`, whose path must hold no space or colon.
+    pub fn in_folder(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
+    /// Starts the state of a run, and makes `command` a part of it. The user's own preloads, layers
+    /// and options stay. With `sanitizer_log`, sanitizers write to files whose names begin so.
+    pub(super) fn load_into(
+        &self,
+        command: &mut Command,
+        setup: &Setup,
+        sanitizer_log: Option<&Path>,
+    ) -> Result<State> {
+        let state = State::create(setup).context("make the trial state")?;
+        let first = |name: &str, part: &OsStr| Variable {
+            name: name.to_owned(),
+            part: part.to_owned(),
+            goes_last: false,
+        };
+        let mut variables = vec![
+            first(STATE_VARIABLE, state.path().unwrap_or_default().as_os_str()),
+            first("LD_PRELOAD", self.0.join(SHIM_FILE).as_os_str()),
+            // First in the list is nearest to the program, so validation sees what we let through.
+            first("VK_INSTANCE_LAYERS", Self::LAYER.as_ref()),
+            first("VK_ADD_LAYER_PATH", self.0.as_os_str()),
+        ];
+        // Where this is set, the loader reads no other path.
+        if std::env::var_os("VK_LAYER_PATH").is_some() {
+            variables.push(first("VK_LAYER_PATH", self.0.as_os_str()));
+        }
+        // AddressSanitizer refuses to start when another library is loaded before it.
+        const LINK_ORDER: &str = "verify_asan_link_order=0";
+        match sanitizer_log {
+            None => variables.push(first("ASAN_OPTIONS", LINK_ORDER.as_ref())),
+            Some(prefix) => variables.extend(
+                [
+                    ("ASAN_OPTIONS", LINK_ORDER),
+                    ("UBSAN_OPTIONS", "print_stacktrace=1"),
+                    ("TSAN_OPTIONS", ""),
+                    ("MSAN_OPTIONS", ""),
+                    ("LSAN_OPTIONS", ""),
+                ]
+                .map(|(name, other)| {
+                    let part = format!("{other}:log_path={}", prefix.display());
+                    Variable {
+                        goes_last: true,
+                        ..first(name, part.trim_start_matches(':').as_ref())
+                    }
+                }),
+            ),
+        }
+        for Variable {
+            name,
+            part,
+            goes_last,
+        } in &variables
+        {
+            let theirs = std::env::var_os(name)
+                .filter(|theirs| !theirs.is_empty() && name != STATE_VARIABLE);
+            let mut parts: Vec<OsString> = [part.clone()].into_iter().chain(theirs).collect();
+            if *goes_last {
+                parts.reverse();
+            }
+            command.env(name, parts.join(OsStr::new(":")));
+        }
+        command.env_remove(RULES_VARIABLE);
+        state.require_environment(&variables);
+        Ok(state)
+    }
+}
