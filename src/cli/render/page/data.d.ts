@@ -10,7 +10,8 @@ interface Page {
 
 interface SweepPage extends Page {
   notes: string[];
-  groups: { example: string; title: string; lines: string[] }[];
+  /** The most important first. */
+  causes: Cause[];
   baseline: { duration_ms: number; output: Excerpt; memory: Memory[] };
   sites: Site[];
   trials: Trial[];
@@ -24,6 +25,24 @@ interface SqueezePage extends Page {
   bands: Band[];
 }
 
+interface Cause {
+  id: string;
+  verdict: string;
+  title: string;
+  /** The id of the trial that stands for the rest. */
+  example: string;
+  trials: string[];
+  rows: [label: string, text: string][];
+}
+
+interface Frame {
+  module: string;
+  offset: string;
+  symbol: string | null;
+  file?: string;
+  line?: number;
+}
+
 interface Site {
   id: string;
   api: string;
@@ -34,16 +53,19 @@ interface Site {
   hits: number;
   bytes: number | null;
   devices: number[];
-  frames: { module: string; offset: string; symbol: string | null; file?: string; line?: number }[];
+  frames: Frame[];
   own: boolean[];
 }
 
-interface Trial {
-  id: string;
+interface Fault {
   site: string;
   fault: string;
   mode: string;
   hit: number;
+}
+
+interface Trial extends Fault {
+  id: string;
   rule: string;
   verdict: string;
   detail: string;
@@ -59,7 +81,16 @@ interface Trial {
   memory: Memory[];
   known: string | null;
   log: string;
-  replay: string;
+  /** The printed line that matters. */
+  key_line?: string;
+  /** Where it crashed, or for a hung trial the stack of the thread that met the fault. */
+  crash_frames?: Frame[];
+  throw_frames?: Frame[];
+  /** The type of an uncaught exception. */
+  exception?: string;
+  marks?: string[];
+  /** Both faults of a trial at depth 2, the earlier one first. */
+  faults?: Fault[];
 }
 
 interface Excerpt {
@@ -70,6 +101,8 @@ interface Excerpt {
 interface Memory {
   api: string;
   points: [microseconds: number, bytes: number][];
+  /** When the run's process ended, on the clock of `points`. */
+  end_us?: number | null;
 }
 
 interface Band {
@@ -79,7 +112,6 @@ interface Band {
   detail: string;
   refusal: string | null;
   log: string;
-  replay: string;
 }
 
 /** A site with its trials, as the map has it. */
@@ -88,5 +120,47 @@ interface Row {
   trials: Trial[];
 }
 
+/** A cause with its place in the list, from 1, and its trials. */
+interface RankedCause {
+  cause: Cause;
+  rank: number;
+  trials: Trial[];
+}
+
+/** One run's memory in a chart, with times counted from its first allocation. */
+interface Series {
+  points: Memory["points"];
+  end: number;
+}
+
+/** What the pane of a trial shows beside the trial itself. */
+interface TrialContext {
+  /** By the id of the site. */
+  rows: Map<string, Row>;
+  baseline: SweepPage["baseline"];
+  ranked: RankedCause | undefined;
+  /** The id for the `explain` line: the cause's if a cause was chosen, and otherwise the trial's. */
+  explained: string;
+  choose: (trial: Trial) => void;
+}
+
+/** All that a reader can change on a sweep's page. The keys are those of the address, and "" is the default. */
+interface View {
+  /** "map" or "causes". */
+  tab: string;
+  search: string;
+  /** Separated by commas. */
+  verdicts: string;
+  kind: string;
+  fault: string;
+  mode: string;
+  order: string;
+  /** "all" draws every row of a long map. */
+  rows: string;
+  cause: string;
+  trial: string;
+}
+
+type ChangeView = (changes: Partial<View>) => void;
 type Child = Node | string | null | undefined | false;
 type Attributes = Record<string, string | number | boolean | undefined>;

@@ -12,23 +12,33 @@ const CHART = { width: 520, height: 130, left: 68, right: 10, top: 10, bottom: 2
 function memoryCharts(baseline, trial) {
   const apis = new Set([...baseline, ...trial].map((memory) => memory.api));
   return [...apis].map((api) => {
-    const [before, after] = [baseline, trial].map((run) => aligned(run.find((one) => one.api === api)?.points ?? []));
+    const [before, after] = [baseline, trial].map((run) => aligned(run.find((one) => one.api === api)));
     return el(
       "figure",
       { class: "memory" },
       memoryPlot(api, before, after),
-      el("figcaption", {}, el("span", {}, api), memoryKey("baseline", before), memoryKey("trial", after)),
+      el("figcaption", {}, el("span", {}, api), memoryKey("baseline", before.points), memoryKey("trial", after.points)),
     );
   });
 }
 
 /**
  * Counts time from the first allocation, since how long a process takes to start is mostly noise.
- * @param {Memory["points"]} points
- * @returns {Memory["points"]}
+ * @param {Memory | undefined} memory
+ * @returns {Series}
  */
-function aligned(points) {
-  return points.map(([time, bytes]) => [time - points[0][0], bytes]);
+function aligned(memory) {
+  if (!memory?.points.length) return { points: [], end: 0 };
+  const [[start], [last]] = [memory.points[0], memory.points[memory.points.length - 1]];
+  // A report from 0.1.0 does not say when a process ended, so its line stops at the last change.
+  const end = Math.max(memory.end_us ?? 0, last);
+  return { points: memory.points.map(([time, bytes]) => [time - start, bytes]), end: end - start };
+}
+
+/** @param {number} microseconds */
+function duration(microseconds) {
+  const [amount, unit] = microseconds < 1e6 ? [microseconds / 1e3, "ms"] : [microseconds / 1e6, "s"];
+  return `${Number(amount.toPrecision(3))} ${unit}`;
 }
 
 /**
@@ -43,18 +53,18 @@ function memoryKey(run, points) {
 
 /**
  * @param {string} api
- * @param {Memory["points"]} baseline
- * @param {Memory["points"]} trial
+ * @param {Series} baseline
+ * @param {Series} trial
  */
 function memoryPlot(api, baseline, trial) {
   const { width, height, left, right, top, bottom } = CHART;
-  const most = (/** @type {0 | 1} */ axis) => [...baseline, ...trial].reduce((m, p) => Math.max(m, p[axis]), 1);
-  // The last level needs some length to be seen, and a leak is just that.
-  const [end, peak] = [most(0) * 1.06, most(1)];
+  const end = Math.max(baseline.end, trial.end, 1);
+  const peak = [...baseline.points, ...trial.points].reduce((most, [, bytes]) => Math.max(most, bytes), 1);
+  const held = trial.points.at(-1)?.[1];
   const x = (/** @type {number} */ time) => left + (time / end) * (width - left - right);
   const y = (/** @type {number} */ bytes) => height - bottom - (bytes / peak) * (height - top - bottom);
-  const steps = (/** @type {Memory["points"]} */ points) =>
-    `M${x(0)} ${y(0)}${points.map(([time, bytes]) => `H${x(time)}V${y(bytes)}`).join("")}H${x(end)}`;
+  const steps = (/** @type {Series} */ run) =>
+    `M${x(0)} ${y(0)}${run.points.map(([time, bytes]) => `H${x(time)}V${y(bytes)}`).join("")}H${x(run.end)}`;
   const level = (/** @type {number} */ bytes) => [
     svg("path", { class: "grid", d: `M${x(0)} ${y(bytes)}H${x(end)}` }),
     svg("text", { x: left - 8, y: y(bytes) + 4, "text-anchor": "end" }, size(bytes)),
@@ -65,8 +75,11 @@ function memoryPlot(api, baseline, trial) {
     level(0),
     level(peak),
     svg("text", { x: x(0), y: height - 5 }, "first allocation"),
-    svg("text", { x: x(end), y: height - 5, "text-anchor": "end" }, `${Number((end / 1000).toPrecision(3))} ms`),
-    baseline.length > 0 && svg("path", { class: "baseline", d: `${steps(baseline)}V${y(0)}` }),
-    trial.length > 0 && svg("path", { class: "trial", d: steps(trial) }),
+    svg("text", { x: x(end), y: height - 5, "text-anchor": "end" }, duration(end)),
+    baseline.points.length > 0 && svg("path", { class: "baseline", d: `${steps(baseline)}V${y(0)}` }),
+    held !== undefined && [
+      svg("path", { class: "trial", d: steps(trial) }),
+      svg("circle", { class: "end", cx: x(trial.end), cy: y(held), r: 4 }, svg("title", {}, "The trial's process ended here.")),
+    ],
   );
 }

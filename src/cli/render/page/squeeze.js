@@ -1,6 +1,6 @@
 // A squeeze's page. The bands are drawn twice: to scale, and then all as wide as each other, since
 // the band that crashes may be a few bytes among gigabytes.
-/* global DATA, MEANINGS, el, svg, plural, size, isFinding, verdictTag, copyLine, logLink, showPage */
+/* global DATA, MEANINGS, el, svg, plural, size, rounded, isFinding, verdictTag, copyLine, commandLine, folderHint, logLink, showPage */
 
 const PICTURE = { width: 1200, leastColumn: 110, leastBand: 3, scale: [22, 54], columns: [96, 152] };
 
@@ -16,9 +16,20 @@ const ADAPTS = "The program fits itself to its limit, so gaps were bisected, and
 function withGaps(bands) {
   return bands.flatMap((band, at) => {
     const from = at === 0 ? 0 : bands[at - 1].to + 1;
-    const gap = { from, to: band.from - 1, verdict: "untried", detail: "", refusal: null, log: "", replay: "" };
+    const gap = { from, to: band.from - 1, verdict: "untried", detail: "", refusal: null, log: "" };
     return from < band.from ? [gap, band] : [band];
   });
+}
+
+/**
+ * The lowest limit of a band as a size. It is rounded up, and keeps as many digits as it needs to
+ * lie in the band, so that a run under the size as shown has the band's verdict.
+ * @param {number} from
+ * @param {number} to
+ */
+function sizeWithin(from, to) {
+  const sizes = [4, 5, 6, 7].map((digits) => rounded(from, digits, Math.ceil));
+  return sizes.find(({ bytes }) => from <= bytes && bytes <= to)?.text ?? `${from} B`;
 }
 
 /**
@@ -48,7 +59,7 @@ function bandPicture(bands, endless) {
       svg("rect", { class: "column", x: start, y: columns[0], width: column, height: columns[1] - columns[0] }),
       svg("text", { class: "name", x: middle, y: columns[0] + 24 }, band.verdict),
       svg("text", { class: "extent", x: middle, y: columns[0] + 43 }, extent),
-      svg("text", { x: start + 2, y: columns[1] + 17 }, size(band.from)),
+      svg("text", { x: start + 2, y: columns[1] + 17 }, sizeWithin(band.from, band === endless ? Infinity : band.to)),
     );
   });
   const picture = svg(
@@ -82,7 +93,8 @@ function showSqueeze(page) {
       band.refusal && el("p", {}, el("code", {}, band.refusal)),
       isFinding(band.verdict) && [
         el("p", { class: "story" }, band.detail),
-        copyLine(band.replay),
+        copyLine(commandLine("replay", `limit-${band.from}`)),
+        folderHint(),
       ],
     ),
   );
@@ -99,12 +111,12 @@ function smallestLimit({ complete, untried, smallest_limit: limit, bands }) {
   const say = (/** @type {Child[]} */ ...text) => el("p", { id: "smallest", class: !complete && "callout" }, text);
   if (!complete) return say(`The squeeze is still running, or was stopped, with ${plural(untried, "limit")} to try.`);
   if (limit === null) return say("No limit works.");
-  const failsAbove = bands.some((band) => band.from > limit && !["recovered", "unchecked"].includes(band.verdict));
+  const firstFailure = bands.find((band) => band.from > limit && !["recovered", "unchecked"].includes(band.verdict));
   return say(
     "The smallest limit that works is ",
     el("b", {}, plural(limit, "byte")),
-    ` (${size(limit)})`,
-    failsAbove ? ", but some higher limits do not work." : ".",
+    ` (${sizeWithin(limit, (firstFailure?.from ?? Infinity) - 1)})`,
+    firstFailure ? ", but some higher limits do not work." : ".",
   );
 }
 

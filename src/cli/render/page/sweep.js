@@ -1,75 +1,115 @@
-// A sweep's page: the counts, then the map or the list of findings, beside the chosen trial.
-/* global DATA, SiteMap, el, plural, showPage, trialView, verdictTag */
+// A sweep's page: the counts, then the map or the list of causes, beside the chosen trial.
+/* global DATA, Address, CauseList, Filters, SiteMap, el, plural, reveal, showPage, trialView */
 
 /** @param {SweepPage} page */
 function showSweep(page) {
   const trials = new Map(page.trials.map((trial) => [trial.id, trial]));
-  const detail = el("aside", { id: "trial" }, el("p", { class: "empty" }, "No trial has run."));
-  const map = new SiteMap(page, choose);
-  const rows = new Map(map.rows.map((row) => [row.site.id, row]));
+  /** @type {RankedCause[]} */
+  const causes = page.causes.map((cause, at) => ({ cause, rank: at + 1, trials: cause.trials.flatMap((id) => trials.get(id) ?? []) }));
+  const causeOf = new Map(causes.flatMap((ranked) => ranked.trials.map((trial) => [trial, ranked])));
 
-  /** @param {Trial | undefined} trial */
-  function show(trial) {
-    const row = trial && rows.get(trial.site);
-    if (!trial || !row) return;
-    detail.replaceChildren(trialView(trial, row, page.baseline, choose));
-    detail.scrollTop = 0;
-    map.point(trial);
+  const address = new Address(draw);
+  const filters = new Filters(page, (changes) => address.change(changes));
+  const map = new SiteMap(page, filters, chooseTrial, () => address.change({ rows: "all" }));
+  const list = new CauseList(causes, filters, (cause, trial) => choose({ cause: cause.id, trial }));
+  const rows = new Map(map.rows.map((row) => [row.site.id, row]));
+  const tabs = { map: tabButton("map"), causes: tabButton("causes") };
+  const detail = el("aside", { id: "trial", tabindex: -1, "aria-label": "The chosen trial" });
+  /** What the open tab and the trial's pane were last drawn from. Drawing them again would lose the focus. */
+  const drawn = { tab: "", detail: "" };
+
+  /** @param {string} tab */
+  function tabButton(tab) {
+    const button = el("button", { type: "button" });
+    button.addEventListener("click", () => address.change({ tab }));
+    return button;
+  }
+
+  /** @param {Partial<View>} selection */
+  function choose(selection) {
+    address.change(selection);
+    // On a narrow screen the trial is below the map.
+    detail.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {Trial} trial */
-  function choose(trial) {
-    show(trial);
-    // On a narrow screen the trial is below the map.
-    detail.scrollIntoView({ block: "nearest" });
-    location.replace(`#${new URLSearchParams({ trial: trial.id })}`);
+  function chooseTrial(trial) {
+    choose({ cause: "", trial: trial.id });
   }
 
-  const linked = () => trials.get(new URLSearchParams(location.hash.slice(1)).get("trial") ?? "");
-  addEventListener("hashchange", () => linked() !== map.current && show(linked()));
-  show(linked() ?? trials.get(page.groups[0]?.example) ?? page.trials[0]);
+  /**
+   * The trial that `view` selects, or else a sentence that says why there is none.
+   * @param {View} view
+   * @returns {Trial | string}
+   */
+  function selected(view) {
+    const unknown = (/** @type {string} */ what) =>
+      `This report has no ${what}. ${page.complete ? "The link may be for another sweep." : "It may not have run yet, or the link may be for another sweep."}`;
+    if (view.trial) return trials.get(view.trial) ?? unknown(`trial ${view.trial}`);
+    if (!view.cause) return trials.get(page.causes[0]?.example) ?? page.trials[0] ?? "No trial has run.";
+    return trials.get(page.causes.find(({ id }) => id === view.cause)?.example ?? "") ?? unknown(`cause ${view.cause}`);
+  }
 
-  const { bar, open } = tabs([
-    ["Map", map.element],
-    [`New findings, in ${plural(page.groups.length, "group")}`, findingList(page.groups, trials, choose)],
-  ]);
+  /** @param {View} view */
+  function draw(view) {
+    const selection = selected(view);
+    const trial = typeof selection === "string" ? undefined : selection;
+    filters.show(view);
+    drawTab(view, trial);
+    const detailKey = JSON.stringify([view.cause, view.trial]);
+    if (drawn.detail === detailKey) return;
+    drawn.detail = detailKey;
+    if (typeof selection === "string") detail.replaceChildren(el("p", { class: "empty", role: "status" }, selection));
+    else drawTrial(selection, view);
+  }
+
+  /**
+   * @param {View} view
+   * @param {Trial | undefined} trial
+   */
+  function drawTab(view, trial) {
+    const onMap = view.tab === "map";
+    [map.element.hidden, list.element.hidden] = [!onMap, onMap];
+    [tabs.map.textContent, tabs.causes.textContent] = ["Map", list.title()];
+    Object.entries(tabs).forEach(([tab, button]) => button.setAttribute("aria-pressed", String(tab === view.tab)));
+    const tabKey = JSON.stringify({ ...view, cause: "", trial: "" });
+    if (drawn.tab !== tabKey) {
+      if (onMap) map.draw(view.rows === "all");
+      else list.draw();
+    }
+    drawn.tab = tabKey;
+    if (onMap) map.point(trial, Boolean(view.trial || view.cause));
+    else list.point(trial && causeOf.get(trial)?.cause);
+  }
+
+  /**
+   * @param {Trial} trial
+   * @param {View} view
+   */
+  function drawTrial(trial, view) {
+    const focused = detail.contains(document.activeElement) ? document.activeElement?.id : undefined;
+    const explained = view.trial || view.cause || trial.id;
+    detail.replaceChildren(trialView(trial, { rows, baseline: page.baseline, ranked: causeOf.get(trial), explained, choose: chooseTrial }));
+    detail.scrollTop = 0;
+    // A box with more text than room starts at the part that differs, or else at its end.
+    detail.querySelectorAll(".outputs mark").forEach((mark) => mark.parentElement && reveal(mark, mark.parentElement));
+    detail.querySelectorAll(".outputs .tail").forEach((box) => (box.scrollTop = box.scrollHeight));
+    if (focused !== undefined) (document.getElementById(focused) ?? detail).focus();
+  }
+
+  const skip = el("button", { type: "button", id: "skip" }, "Skip to the chosen trial's replay line");
+  skip.addEventListener("click", () => /** @type {HTMLElement} */ (detail.querySelector(".copy button") ?? detail).focus());
+  const tabbed = el("div", { class: "tabbed" }, el("nav", {}, tabs.map, tabs.causes, el("small", {}, "Arrow keys move, and Enter chooses.")), filters.element, map.element, list.element);
   const tried = new Set(page.trials.map((trial) => trial.site)).size;
   showPage(
     "sweep",
     `${plural(page.trials.length, "trial")} at ${plural(tried, "site")}`,
-    [...map.legend(() => open(0)), noteList(page)],
-    el("main", { class: "panes" }, bar, detail),
+    [...filters.legend, noteList(page)],
+    el("main", { class: "panes" }, tabbed, detail),
   );
-}
-
-/** @param {[title: string, panel: HTMLElement][]} panels */
-function tabs(panels) {
-  const buttons = panels.map(([title]) => el("button", { type: "button" }, title));
-  const open = (/** @type {number} */ chosen) =>
-    panels.forEach(([, panel], at) => {
-      panel.hidden = at !== chosen;
-      buttons[at].setAttribute("aria-pressed", String(at === chosen));
-    });
-  buttons.forEach((button, at) => button.addEventListener("click", () => open(at)));
-  open(0);
-  return { bar: el("div", { class: "tabbed" }, el("nav", {}, buttons), panels.map(([, panel]) => panel)), open };
-}
-
-/**
- * @param {SweepPage["groups"]} groups
- * @param {Map<string, Trial>} trials
- * @param {(trial: Trial) => void} choose
- */
-function findingList(groups, trials, choose) {
-  const items = groups.map(({ example, title, lines }) => {
-    const trial = trials.get(example);
-    if (!trial) return null;
-    const heading = el("button", { type: "button" }, verdictTag(trial.verdict), el("b", {}, title));
-    heading.addEventListener("click", () => choose(trial));
-    return el("div", { class: "finding" }, heading, el("pre", {}, lines.join("\n")));
-  });
-  const none = groups.length === 0 && el("p", { class: "empty" }, "There is no new finding.");
-  return el("section", { id: "findings", class: "scroll" }, items, none);
+  document.body.prepend(skip);
+  draw(address.view);
+  if (address.view.trial || address.view.cause) detail.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {SweepPage} page */

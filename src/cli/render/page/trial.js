@@ -1,59 +1,113 @@
-// One trial in full: what happened, how to see it again, its output, its memory and its stack.
-/* global MEANINGS, el, plural, size, isFinding, verdictTag, copyLine, logLink, memoryCharts */
+// One trial in full: what happened, how to see it again, its output, its memory and its stacks.
+/* global MEANINGS, MARKS, el, plural, size, isFinding, verdictTag, factList, copyLine, commandLine, folderHint, logLink, memoryCharts */
 /* exported trialView */
 
 /**
  * @param {Trial} trial
- * @param {Row} row Its site, and all the trials there.
- * @param {SweepPage["baseline"]} baseline
- * @param {(trial: Trial) => void} choose
+ * @param {TrialContext} context
  */
-function trialView(trial, row, baseline, choose) {
+function trialView(trial, { rows, baseline, ranked, explained, choose }) {
+  const row = rows.get(trial.site);
+  if (!row) return el("p", { class: "empty" }, `This report lacks the site of trial ${trial.id}.`);
   const { site } = row;
   const finding = isFinding(trial.verdict);
   const charts = finding ? memoryCharts(baseline.memory, trial.memory) : [];
+  const firstSite = (trial.faults?.length ?? 0) > 1 ? rows.get(trial.faults?.[0].site ?? "")?.site : undefined;
+  const siblingName = (/** @type {Trial} */ one) => `${faultName(one, site)}${afterFirstFault(one, rows)}: ${one.verdict}`;
   return el(
     "article",
     { "data-verdict": trial.verdict },
     el("h2", {}, verdictTag(trial.verdict), el("span", {}, site.target)),
-    siblingPicker(trial, row, choose),
+    trialPicker("sibling", "The trials at this site", row.trials, trial, siblingName, choose),
     el("p", { class: "muted" }, MEANINGS[trial.verdict]),
     trial.detail && el("p", { class: "story" }, trial.detail),
+    trial.key_line && !trial.detail.includes(trial.key_line) && el("p", { class: "story key-line" }, trial.key_line),
     trial.known !== null && el("p", { class: "callout known" }, el("b", {}, "Known: "), trial.known),
     trial.flaky && el("p", { class: "callout flaky" }, el("b", {}, "Flaky: "), `${plural(trial.attempts, "attempt")} disagreed.`),
-    copyLine(trial.replay),
-    trialFacts(trial, site),
+    (trial.marks ?? []).map((mark) => el("p", { class: "callout mark" }, MARKS.get(mark)?.meaning ?? mark)),
+    copyLine(commandLine("replay", trial.id)),
+    copyLine(commandLine("explain", explained)),
+    folderHint(),
+    ranked && causeBox(trial, ranked, rows, choose),
+    trialFacts(trial, site, rows),
     el("h3", {}, "Output"),
     finding
-      ? outputs(baseline.output, trial.output)
+      ? outputs(baseline.output, trial.output, trial.key_line)
       : el("p", { class: "muted" }, "Only a finding keeps its output and memory here. The log has the output."),
+    stack("crash-stack", trial.verdict === "hung" ? "Where the thread that met the fault was stuck" : "Where it crashed", trial.crash_frames),
+    stack("throw-stack", "Where the exception was thrown", trial.throw_frames),
     charts.length > 0 && [el("h3", {}, "Memory over time"), ...charts],
-    site.frames.length > 0 && [el("h3", {}, "Stack, innermost first"), stack(site)],
+    firstSite && stack("first-fault-stack", "Where the first fault was injected", firstSite.frames, firstSite.own),
+    stack("fault-stack", `Where the ${firstSite ? "second " : ""}fault was injected`, site.frames, site.own),
   );
 }
 
 /**
- * Names the trial, and leads to the others at its site.
+ * @param {Fault} fault
+ * @param {Site | undefined} site
+ */
+function faultName({ fault, mode, hit }, site) {
+  // No baseline reaches a site on an error path, so it has no count of hits.
+  return `${fault}, ${mode}, hit ${hit}${site?.hits ? ` of ${site.hits}` : ""}`;
+}
+
+/**
+ * Tells apart the trials at one site that differ only in the fault that led there.
  * @param {Trial} trial
- * @param {Row} row
+ * @param {Map<string, Row>} rows
+ */
+function afterFirstFault({ faults = [] }, rows) {
+  return faults.length > 1 ? `, after ${faults[0].fault} at ${rows.get(faults[0].site)?.site.target ?? faults[0].site}` : "";
+}
+
+/**
+ * A menu that names the `current` trial, and leads to the other `trials`.
+ * @param {string} id
+ * @param {string} label
+ * @param {Trial[]} trials
+ * @param {Trial} current
+ * @param {(trial: Trial) => string} nameOf
  * @param {(trial: Trial) => void} choose
  */
-function siblingPicker(trial, { site, trials }, choose) {
-  const option = (/** @type {Trial} */ one) =>
-    el("option", { selected: one === trial }, `${one.fault}, ${one.mode}, hit ${one.hit} of ${site.hits}: ${one.verdict}`);
-  const picker = el("select", { id: "sibling", "aria-label": "The trials at this site" }, trials.map(option));
-  picker.addEventListener("change", () => {
-    choose(trials[picker.selectedIndex]);
-    document.getElementById("sibling")?.focus();
-  });
+function trialPicker(id, label, trials, current, nameOf, choose) {
+  const options = trials.map((trial) => el("option", { selected: trial === current }, nameOf(trial)));
+  const picker = el("select", { id, "aria-label": label, title: label, autocomplete: "off" }, options);
+  picker.addEventListener("change", () => choose(trials[picker.selectedIndex]));
   return picker;
+}
+
+/**
+ * The cause that a finding belongs to, what to do about it, and its other trials.
+ * @param {Trial} trial
+ * @param {RankedCause} ranked
+ * @param {Map<string, Row>} rows
+ * @param {(trial: Trial) => void} choose
+ */
+function causeBox(trial, { cause, rank, trials }, rows, choose) {
+  const next = cause.rows.find(([label]) => label === "next");
+  const nameOf = (/** @type {Trial} */ one) => {
+    const site = rows.get(one.site)?.site;
+    return `Trial ${trials.indexOf(one) + 1} of ${trials.length}: ${site?.target}, ${faultName(one, site)}`;
+  };
+  return el(
+    "div",
+    { class: "cause" },
+    el("p", {}, el("b", {}, `Cause ${rank}: `), cause.title),
+    next && el("p", {}, el("b", {}, "Next: "), next[1]),
+    trials.length > 1 && trialPicker("same-cause", "The trials with this cause", trials, trial, nameOf, choose),
+  );
 }
 
 /**
  * @param {Trial} trial
  * @param {Site} site
+ * @param {Map<string, Row>} rows
  */
-function trialFacts(trial, site) {
+function trialFacts(trial, site, rows) {
+  const faults = (trial.faults ?? []).map((fault, at) => {
+    const its = rows.get(fault.site)?.site;
+    return `${at + 1}. ${its?.target ?? fault.site}: ${faultName(fault, its)}`;
+  });
   const ended = [
     trial.signal !== null && `signal ${trial.signal}`,
     trial.exit_code !== null && `exit ${trial.exit_code}`,
@@ -66,34 +120,47 @@ function trialFacts(trial, site) {
     site.bytes !== null && `up to ${size(site.bytes)}`,
     site.devices.length > 0 && `device ${site.devices.join(", ")}`,
   ];
-  /** @type {[string, Child][]} */
-  const facts = [
+  return factList([
+    ["Faults", faults.length > 1 && faults.join("\n")],
     ["Call", call.filter(Boolean).join(", ")],
     ["At", site.location?.join(":")],
     ["Ended", ended.filter(Boolean).join(", ")],
+    ["Exception", trial.exception && el("code", {}, trial.exception)],
     ["NMSE", trial.nmse?.toPrecision(3)],
     ["Leaked", trial.leaks.map((leak) => `${plural(leak.bytes, "byte")} from ${leak.from}`).join("\n")],
     ["Rule", trial.rule && el("code", {}, trial.rule)],
     ["Log", logLink(trial.log)],
-  ];
-  return el("dl", {}, facts.flatMap(([name, value]) => (value ? [el("dt", {}, name), el("dd", {}, value)] : [])));
+  ]);
 }
 
 /**
  * @param {Excerpt} baseline
  * @param {Excerpt} trial
+ * @param {string | undefined} keyLine
  */
-function outputs(baseline, trial) {
-  const pane = (/** @type {string} */ title, /** @type {Child[]} */ text) =>
-    el("div", {}, el("h4", {}, title), el("pre", { tabindex: 0 }, text));
+function outputs(baseline, trial, keyLine) {
+  const pane = (/** @type {string} */ title, /** @type {string} */ kind, /** @type {Child[]} */ text) =>
+    el("div", { class: kind !== "result" && "wide" }, el("h4", {}, title), el("pre", { class: kind, tabindex: kind !== "printed" && 0 }, text));
   return el(
     "div",
     { class: "outputs" },
-    pane("Baseline's result", marked(baseline.result, trial.result)),
-    pane("Trial's result", marked(trial.result, baseline.result)),
-    pane("End of the baseline's text", [baseline.text.trimEnd()]),
-    pane("Text that only the trial printed", [trial.text.trimEnd()]),
+    pane("Baseline's result", "result", marked(baseline.result, trial.result)),
+    pane("Trial's result", "result", marked(trial.result, baseline.result)),
+    pane("Text that only the trial printed", "printed", withKeyLine(trial.text.trimEnd(), keyLine)),
+    pane("End of the baseline's text", "tail", [baseline.text.trimEnd()]),
   );
+}
+
+/**
+ * `text`, with a mark on the line that matters. A report keeps only the end of a long text, so the
+ * line is put in front if it is not there.
+ * @param {string} text
+ * @param {string | undefined} keyLine
+ */
+function withKeyLine(text, keyLine) {
+  if (!keyLine) return [text];
+  const [at, mark] = [text.indexOf(keyLine), el("mark", {}, keyLine)];
+  return at < 0 ? [mark, text && `\n${text}`] : [text.slice(0, at), mark, text.slice(at + keyLine.length)];
 }
 
 /**
@@ -111,17 +178,24 @@ function marked(text, other) {
   return [own.slice(0, start).join(""), differing && el("mark", {}, differing), own.slice(own.length - end).join("")];
 }
 
-/** @param {Site} site */
-function stack(site) {
-  const frames = site.frames.map((frame, at) => {
+/**
+ * A stack under its heading, or nothing if it has no frames.
+ * @param {string} id
+ * @param {string} heading
+ * @param {Frame[]} [frames]
+ * @param {boolean[]} [own] For each frame, whether it is the program's own.
+ */
+function stack(id, heading, frames = [], own = undefined) {
+  const items = frames.map((frame, at) => {
     const address = `${frame.module}+${frame.offset}`;
     const source = frame.file && [frame.file, frame.line].filter(Boolean).join(":");
     return el(
       "li",
-      { class: site.own[at] && "own", title: address },
+      { class: own ? own[at] && "own" : Boolean(frame.symbol) && "named", title: address },
       el("code", {}, frame.symbol ?? address),
       el("small", {}, source || (frame.symbol && address)),
     );
   });
-  return el("ol", { class: "stack" }, frames);
+  const title = el("h3", {}, heading, el("small", {}, " (innermost first)"));
+  return items.length > 0 && el("section", { id }, title, el("ol", { class: "stack" }, items));
 }
