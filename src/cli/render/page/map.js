@@ -106,8 +106,8 @@ class SiteMap {
     const name = el(
       "th",
       { scope: "row", title: site.callers },
-      el("div", {}, el("b", {}, site.target), el("span", { class: "muted" }, source && ` ${source}`, afterFault && " (on an error path)")),
-      el("small", {}, site.callers),
+      el("div", {}, el("b", {}, site.target), source && el("span", { class: "muted" }, ` ${source}`)),
+      el("small", {}, afterFault && "On an error path: ", site.callers),
     );
     if (trials.length === 0) {
       return el("tr", {}, name, el("td", { colspan: faults.length || 1, class: "muted" }, this.page.complete ? "no trial" : "not run"));

@@ -79,7 +79,8 @@ function memoryPlot(api, baseline, trial) {
     baseline.points.length > 0 && svg("path", { class: "baseline", d: `${steps(baseline)}V${y(0)}` }),
     held !== undefined && [
       svg("path", { class: "trial", d: steps(trial) }),
-      svg("circle", { class: "end", cx: x(trial.end), cy: y(held), r: 4 }, svg("title", {}, "The trial's process ended here.")),
+      // The last level may have no length, and a leak is just that level.
+      svg("circle", { class: "end", cx: x(trial.end), cy: y(held), r: 4 }),
     ],
   );
 }
