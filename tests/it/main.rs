@@ -17,6 +17,7 @@ mod ggml;
 mod hip;
 mod html;
 mod install;
+mod kinds;
 mod limits;
 mod llama;
 mod manual;
