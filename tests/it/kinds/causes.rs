@@ -152,7 +152,7 @@ fn the_next_step_fits_the_programs_language() {
             .stdout
     };
     let cpp = summary(format!("{} uncaught", program("throws.cpp")));
-    let c = summary(format!("{} null-write", program("crashes.c")));
+    let c = summary(format!("{} no-handlers null-write", program("crashes.c")));
     assert!(cpp.contains("catch"), "{cpp}");
     assert!(c.contains("check") && !c.contains("catch"), "{c}");
     for rust in ["unwrap", "panic", "Result"] {

@@ -48,6 +48,21 @@ fn replay_refuses_a_library_that_has_changed() {
 }
 
 #[test]
+fn replay_refuses_a_library_that_changes_between_its_baselines_and_its_trial() {
+    let desk = desk_with_a_library("cp");
+    let upgrade =
+        "test -e runs && echo >>runs && test $(wc -l <runs) = 2 && mv new.so libengine.so";
+    let report = sweep(
+        &desk,
+        &format!("--modes once -- sh -c './host || exit; {upgrade}; true'"),
+        "reported",
+    );
+    desk.write("runs", "");
+    let ran = desk.sh(report.trials()[0].get("replay")).says("changed");
+    assert!(matches!(ran.code, Some(2 | 3)), "{ran}");
+}
+
+#[test]
 fn jobs_auto_runs_trials_side_by_side_where_there_are_several_cores() {
     let desk = Desk::new();
     let script = format!(

@@ -102,6 +102,11 @@ fn a_crashed_worker_that_was_replaced_is_marked() {
 }
 
 #[test]
+fn a_reply_whose_error_is_false_has_not_failed() {
+    sweep_each(&server(REQUEST), [("error-flag", "reported")]);
+}
+
+#[test]
 fn expect_is_searched_in_the_reply() {
     sweep_each(
         &server(&format!("{REQUEST} --expect out_of_memory=E_POOL")),
