@@ -56,7 +56,8 @@ impl Browser {
         answer["value"].take()
     }
 
-    /// `options` are those of a Playwright context.
+    /// `options` are those of a Playwright context, and two more: `fragment` is added to the
+    /// address, and `servedAs` is a web address that the driver answers with the file.
     #[track_caller]
     pub fn open(&mut self, page: &Path, options: Value) {
         self.ask(&["open", page.to_str().unwrap(), &options.to_string()]);
@@ -65,6 +66,39 @@ impl Browser {
     #[track_caller]
     pub fn reload(&mut self) {
         self.ask(&["reload"]);
+    }
+
+    #[track_caller]
+    pub fn back(&mut self) {
+        self.ask(&["back"]);
+    }
+
+    #[track_caller]
+    pub fn forward(&mut self) {
+        self.ask(&["forward"]);
+    }
+
+    /// Goes to `address`, which may be just a fragment.
+    #[track_caller]
+    pub fn go_to(&mut self, address: &str) {
+        self.ask(&["goto", address]);
+    }
+
+    /// Presses each of `keys` in turn.
+    #[track_caller]
+    pub fn press(&mut self, keys: &[&str]) {
+        for key in keys {
+            self.ask(&["press", key]);
+        }
+    }
+
+    /// Whether there is a match, and all of the first one is on the screen with nothing over it.
+    #[track_caller]
+    pub fn is_in_view(&mut self, selector: &str) -> bool {
+        let uncovered = "element => [...element.getClientRects()].every(({ left, right, top, bottom }) =>
+            [top + 2, bottom - 2].every(y => element.contains(document.elementFromPoint((left + right) / 2, y)))
+        ) && element.checkVisibility()";
+        self.map(selector, uncovered).first() == Some(&Value::Bool(true))
     }
 
     #[track_caller]
