@@ -1,5 +1,11 @@
 //! However it is installed, the command works with its source gone.
 
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::common::builds::CopyBuild;
 use crate::common::engines::short;
 use crate::common::fixtures::root;
 use crate::common::{Desk, Ran, tally};
@@ -8,22 +14,22 @@ use crate::common::{Desk, Ran, tally};
 fn copy_the_source(desk: &Desk) {
     let script = r#"set -e; mkdir checkout
         git -C "$0" ls-files -z --cached --others --exclude-standard |
-            tar -C "$0" --null --ignore-failed-read -T - -cf - | tar -C checkout -xf -
+            tar -C "$0" --null --ignore-failed-read -T - -cf - | tar -C checkout --touch -xf -
         cd checkout; git init -q; git add .
         git -c user.name=test -c user.email=test@example.invalid commit -qm copy"#;
     Ran::of(desk.command("sh").args(["-c", script]).arg(root())).exits(0);
 }
 
 /// Runs `install` beside a copy of the source in `checkout`, removes all but what it installed, and sweeps llama.cpp.
-fn sweeps_llama_after(install: &str) {
-    // Dependencies are built once for all three, and without optimisation.
-    let build = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("install");
-    // One at a time, or one could install the program that another has just built.
-    let turn = std::fs::File::create(build.with_extension("lock")).unwrap();
-    turn.lock().unwrap();
-    let desk = Desk::with_lavapipe().env("CARGO_TARGET_DIR", &build);
+fn sweeps_llama_after(build: &CopyBuild, install: &str) {
+    let desk = build
+        .at(Desk::with_lavapipe())
+        .env("CARGO_PROFILE_DEV_DEBUG", "false");
     copy_the_source(&desk);
-    desk.sh(&format!("unset FAULTSWEEP_SHIM_BUILD_DIR; INSTALL=\"cargo install --debug --root $PWD/installed\"; {install}")).exits(0);
+    desk.sh(&format!(
+        "INSTALL=\"cargo install --debug --root $PWD/installed\"; {install}"
+    ))
+    .exits(0);
     desk.sh("rm -rf checkout packages && mkdir elsewhere")
         .exits(0);
 
@@ -36,51 +42,78 @@ fn sweeps_llama_after(install: &str) {
     );
 }
 
-#[test]
-#[ignore = "needs micromamba"]
-fn from_a_path() {
-    sweeps_llama_after("cd checkout && $INSTALL --path .");
-}
-
-#[test]
-#[ignore = "needs micromamba"]
-fn from_git() {
-    // Cargo keeps its own clone, which is source too.
+/// This one builds the shim where a user's build does, in Cargo's own output folder.
+fn from_a_path(build: &CopyBuild) {
     sweeps_llama_after(
-        "$INSTALL --git file://$PWD/checkout faultsweep >log 2>&1 || { cat log; exit 1; }
-         clone=$(sed -n 's|.*git.*#\\([0-9a-f]\\{7\\}\\).*|\\1|p; s|.*file://.*#\\([0-9a-f]\\{7\\}\\).*|\\1|p' log | head -n 1)
-         rm -r \"${CARGO_HOME:-$HOME/.cargo}\"/git/checkouts/checkout-*/\"${clone:?}\"",
+        build,
+        "unset FAULTSWEEP_SHIM_BUILD_DIR; cd checkout && $INSTALL --locked --path .",
     );
 }
 
-#[test]
-#[ignore = "needs micromamba"]
-fn from_packages() {
-    sweeps_llama_after(concat!(
+fn from_git(build: &CopyBuild) {
+    // Cargo keeps its own clone, which is source too.
+    let clones = build.cargo_home().join("git");
+    sweeps_llama_after(
+        build,
+        &format!(
+            "$INSTALL --locked --git file://$PWD/checkout faultsweep && rm -rf '{0}/db' && rm -r '{0}/checkouts'",
+            clones.display()
+        ),
+    );
+}
+
+/// Offline, Cargo picks the versions that the other installations have downloaded and compiled.
+fn from_packages(build: &CopyBuild) {
+    let install = concat!(
         "set -e; version=",
         env!("CARGO_PKG_VERSION"),
         "
          (cd checkout && cargo package --workspace --no-verify)
          rm -rf checkout; mkdir -p packages/.cargo; cd packages
-         for package in \"$CARGO_TARGET_DIR\"/package/*-$version.crate; do tar -xf \"$package\"; done
+         for package in \"$CARGO_TARGET_DIR\"/package/*-$version.crate; do tar --touch -xf \"$package\"; done
          # This stands in for the registry, which does not have this version yet.
          echo '[patch.crates-io]' >.cargo/config.toml
          for name in classifier ledger inject shim sweep; do
              echo \"faultsweep-$name.path = '$PWD/faultsweep-$name-$version'\" >>.cargo/config.toml
          done
-         $INSTALL --path faultsweep-$version"
-    ));
+         $INSTALL --offline --path faultsweep-$version"
+    );
+    sweeps_llama_after(build, install);
+}
+
+/// The three take turns at one target folder, so as separate tests they would only wait for each other.
+#[test]
+#[ignore = "needs micromamba"]
+fn from_a_path_from_git_and_from_packages() {
+    let build = CopyBuild::wait_for_turn();
+    from_a_path(&build);
+    from_git(&build);
+    from_packages(&build);
 }
 
 #[test]
+#[ignore = "slow: compiles a copy of the source"]
 fn a_moved_checkout_builds_the_shim_from_where_it_now_is() {
-    let desk = Desk::new().env("CARGO_TARGET_DIR", "target");
+    let build = CopyBuild::wait_for_turn();
+    let desk = build.at(Desk::new());
     copy_the_source(&desk);
-    let check = "cargo check --offline -p faultsweep-shim";
+    let check = "cargo check --locked -p faultsweep-shim --message-format=json";
     desk.sh(&format!("cd checkout && {check}")).exits(0);
-    let published = desk.sh(&format!(
-        "mv checkout moved && cd moved && {check} && grep -h =dir= target/debug/build/faultsweep-*/output"
-    ));
-    let published = published.exits(0).stdout;
-    assert_eq!(published.matches("/moved/").count(), 4, "{published}");
+    let checked = desk.sh(&format!("mv checkout moved && cd moved && {check}"));
+
+    let messages = checked.exits(0).stdout;
+    let printed_by_build_scripts: String = messages
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .filter_map(|message| {
+            Some(Path::new(message["out_dir"].as_str()?).with_file_name("output"))
+        })
+        .map(|output| fs::read_to_string(output).unwrap())
+        .collect();
+    let published: Vec<_> = printed_by_build_scripts
+        .lines()
+        .filter(|line| line.contains("=dir="))
+        .collect();
+    let moved = published.iter().filter(|line| line.contains("/moved/"));
+    assert_eq!(moved.count(), 4, "{published:?}");
 }

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod builds;
 pub mod engines;
 pub mod fixtures;
 
