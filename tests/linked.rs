@@ -337,7 +337,10 @@ async fn tokio_tasks_are_covered_however_they_are_scheduled() {
             .collect::<Vec<_>>(),
         [4; 5]
     );
+    // A persistent fault refuses every later charge. From any site it could reach the flawed arena
+    // of another task, if that task happened to be half way.
     let report = sweep
+        .modes([Mode::Once, Mode::Repeat])
         .report_async(async || in_tasks(&[Flaw::DropToken]).await)
         .await
         .unwrap();
