@@ -1,45 +1,107 @@
-//! The manual's recipes run as written, and print what it says that they print.
+//! The manual's commands run as written, exit as it says, and print what it says that they print.
 
 use crate::common::Desk;
 use crate::common::fixtures::root;
 
 const MARK: &str = "--- the next block ---";
 
+/// Ends the script at the first command that exits otherwise than the page says. The trap is not
+/// inherited by functions, so a function's status counts where it is called. Of `a && b`, only
+/// a failure of `b` springs it.
+const PRELUDE: &str = r#"set -o pipefail
+trap 'echo "exit $? from line $LINENO: $BASH_COMMAND"; exit 1' ERR
+expect_exit() {
+    local status=$?
+    if ((status != $1)); then
+        echo "exit $status, not $1, from line ${BASH_LINENO[0]}"
+        exit 1
+    fi
+}
+"#;
+
 /// Each `sh` block of `page`, with the `text` block that follows it, if any.
 fn steps(page: &str) -> Vec<(String, String)> {
     let mut steps: Vec<(String, String)> = Vec::new();
-    for block in std::fs::read_to_string(root().join("docs").join(page))
-        .unwrap()
-        .split("```")
-        .skip(1)
-        .step_by(2)
-    {
+    for block in page.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
             ("sh", script) => steps.push((script.to_owned(), String::new())),
             ("text", output) => output.clone_into(&mut steps.last_mut().unwrap().1),
-            (language, _) => panic!("a block of {language} in {page} would go untested"),
+            (language, _) => panic!("a block of {language} would go untested"),
         }
     }
     steps
 }
 
-#[test]
-#[ignore = "needs micromamba"]
-fn the_recipes_and_findings_run_as_written() {
-    let steps = [steps("recipes.md"), steps("findings.md")].concat();
+/// Turns a trailing `# exits N` into a check. The left side of `&&` does not spring the trap.
+fn with_exit_checks(script: &str) -> String {
+    let checked = |line: &str| match line.rsplit_once("# exits ") {
+        Some((command, status)) => {
+            let status: u8 = status.parse().expect("a line ends in `# exits N`");
+            format!("{command} && :; expect_exit {status}\n")
+        }
+        None => format!("{line}\n"),
+    };
+    script.lines().map(checked).collect()
+}
+
+/// Runs the `sh` blocks of `text` in one shell, and says how they departed from it.
+fn run(text: &str) -> Result<(), String> {
+    let steps = steps(text);
     let desk = Desk::new();
     std::os::unix::fs::symlink(root().join("scripts"), desk.path("scripts")).unwrap();
-    let scripts: Vec<_> = steps.iter().map(|(script, _)| script.as_str()).collect();
-    desk.write("manual.sh", scripts.join(&format!("echo '{MARK}'\n")));
-    let printed = desk.sh("bash manual.sh 2>&1").stdout;
-    assert_eq!(printed.split(MARK).count(), steps.len(), "{printed}");
+    let mut whole = PRELUDE.to_owned();
+    for (script, _) in &steps {
+        whole += &format!("{}echo '{MARK}'\n", with_exit_checks(script));
+    }
+    desk.write("manual.sh", &whole);
+    // A pipe would be held open by a server that a failed script has left running.
+    let ran = desk.sh("bash manual.sh >printed 2>&1");
+    let printed = desk.read("printed");
+    if ran.code != Some(0) || printed.matches(MARK).count() != steps.len() {
+        let numbered = whole.lines().zip(1..);
+        let numbered: String = numbered
+            .map(|(line, number)| format!("{number:3} {line}\n"))
+            .collect();
+        return Err(format!("the script stopped early\n{numbered}\n{printed}"));
+    }
     for ((script, expected), printed) in steps.iter().zip(printed.split(MARK)) {
-        expected.lines().for_each(|line| {
-            assert!(
-                printed.contains(line),
-                "no `{line}` from\n{script}\n{printed}"
-            )
-        });
+        if let Some(line) = expected.lines().find(|line| !printed.contains(line)) {
+            return Err(format!("no `{line}` from\n{script}\n{printed}"));
+        }
+    }
+    Ok(())
+}
+
+/// Follows these pages of the manual, one after the other.
+pub fn follow(pages: &[&str]) {
+    let read = |page| std::fs::read_to_string(root().join("docs").join(page)).unwrap();
+    let text: String = pages.iter().map(read).collect();
+    run(&text).unwrap_or_else(|departure| panic!("{departure}"));
+}
+
+#[test]
+fn a_command_must_exit_as_its_page_says() {
+    let page = |script| format!("```sh\n{script}\necho done\n```\n```text\ndone\n```\n");
+    for script in [
+        "true",
+        "false   # exits 1",
+        "sh -c \\\n  'exit 3'   # exits 3",
+        "sweep() {\n  false\n}\nsweep   # exits 1",
+    ] {
+        assert_eq!(run(&page(script)), Ok(()));
+    }
+    for (script, complaint) in [
+        ("false", "exit 1 from"),
+        ("false | cat", "exit 1 from"),
+        ("true && false", "exit 1 from"),
+        ("sweep() {\n  false\n}\nsweep", "exit 1 from"),
+        ("true   # exits 1", "exit 0, not 1"),
+        ("sh -c 'exit 3'   # exits 1", "exit 3, not 1"),
+        ("exit 0", "stopped early"),
+        ("echo() { builtin echo \"${1/done/}\"; }", "no `done`"),
+    ] {
+        let departure = run(&page(script)).expect_err(script);
+        assert!(departure.contains(complaint), "{departure}");
     }
 }
 
