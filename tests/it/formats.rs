@@ -26,7 +26,7 @@ fn violations(schema: &str, file: &Path, keys: &str) -> Value {
 }
 
 /// The documents of a JSON or JSON Lines file.
-fn documents(path: &Path) -> Vec<Value> {
+pub fn documents(path: &Path) -> Vec<Value> {
     let text = fs::read_to_string(path).unwrap();
     serde_json::Deserializer::from_str(&text)
         .into_iter()
@@ -36,7 +36,7 @@ fn documents(path: &Path) -> Vec<Value> {
 
 /// Asserts that `now` has all that `then` has. It may have more keys.
 #[track_caller]
-fn assert_keeps(then: &Value, now: &Value, at: &str) {
+pub fn assert_keeps(then: &Value, now: &Value, at: &str) {
     match (then, now) {
         (Value::Object(then), Value::Object(now)) => {
             for (key, value) in then {
