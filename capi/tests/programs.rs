@@ -24,7 +24,9 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     // Under nextest each test is a process. All but the first find nothing to do.
     let lock = File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
-    let script = r#"(prefix=$PWD/prefix; cd "$0"; ./install "$prefix" --profile dev)
+    // With these options, Cargo finds the libraries that scripts/test has compiled.
+    let script = r#"(prefix=$PWD/prefix; cd "$0"
+        ./install "$prefix" --profile dev --workspace --all-features --lib --examples)
         cmake -S "$0/tests/programs" -B build -DCMAKE_PREFIX_PATH="$PWD/prefix"
         cmake --build build --parallel 2"#;
     let mut sh = Command::new("sh");

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::common::builds::{AS_TESTED, sharing_the_checkouts_build};
 use crate::common::fixtures::{example, root, shader};
 use crate::common::{Desk, Ran, engines, set, tally};
 
@@ -77,18 +78,25 @@ fn a_sweep_of_the_vulkan_back_end_is_clean() {
     ran.says("AllocFailed: vkWaitForFences");
 }
 
-/// A desk with the C libraries installed in `prefix`, where CMake and pkg-config find them.
-fn desk_with_libraries() -> Desk {
-    let desk = Desk::new();
+/// Installs the C libraries in the desk's `prefix`, and gives that folder.
+pub fn install_libraries(desk: &Desk) -> PathBuf {
     let prefix = desk.path("prefix");
     let mut install = desk.command(root().join("capi/install"));
     Ran::of(
         install
             .arg(&prefix)
             .args(["--profile", "dev"])
+            .args(AS_TESTED)
             .current_dir(root()),
     )
     .exits(0);
+    prefix
+}
+
+/// A desk with the C libraries installed where CMake and pkg-config find them.
+fn desk_with_libraries() -> Desk {
+    let desk = Desk::new();
+    let prefix = install_libraries(&desk);
     desk.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig"))
         .env("CMAKE_PREFIX_PATH", prefix)
         .env("PROGRAMS", root().join("capi/tests/programs"))
@@ -232,15 +240,12 @@ fn the_cpp_on_the_linking_page_builds_with_the_real_ggml_header() {
 }
 
 #[test]
+#[ignore = "slow: compiles the library with the page's features"]
 fn the_rust_on_the_linking_page_does_what_it_says() {
-    let desk = Desk::new();
-    // What was built for an earlier run is kept, and the versions are those already downloaded.
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("linking");
-    fs::create_dir_all(&target).unwrap();
-    std::os::unix::fs::symlink(&target, desk.path("target")).unwrap();
+    let desk = sharing_the_checkouts_build(Desk::new());
+    // With the checkout's versions and no debug information, most dependencies are already compiled.
     fs::copy(root().join("Cargo.lock"), desk.path("Cargo.lock")).unwrap();
     let desk = desk
-        .env("CARGO_TARGET_DIR", target)
         .env("CARGO_PROFILE_DEV_DEBUG", "false")
         .env("CARGO_NET_OFFLINE", "true");
     let [_, blocks] = page();

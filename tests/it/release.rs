@@ -1,8 +1,8 @@
 //! The release archive, unpacked outside the checkout.
 
 use std::path::Path;
-use std::process::Command;
 
+use crate::common::builds::{AS_TESTED, sharing_the_checkouts_build};
 use crate::common::fixtures::{compile, root, shader, source};
 use crate::common::{Desk, Ran};
 
@@ -20,13 +20,11 @@ const CONTENTS: &[&str] = &[
 ];
 
 /// A desk with the archive's folder, renamed to `kit`, and copies of the C programs.
-fn unpacked() -> Desk {
-    let desk = Desk::with_lavapipe();
+fn unpacked(options: &[&str]) -> Desk {
+    let desk = sharing_the_checkouts_build(Desk::with_lavapipe());
     assert!(!desk.path("").starts_with(root()));
-    let profile = std::env::var("FAULTSWEEP_RELEASE_PROFILE").unwrap_or("release".to_owned());
-    let mut release = Command::new(root().join("scripts/release"));
-    release.args(["--profile", &profile, "--out", "dist"]);
-    let made = Ran::of(release.current_dir(desk.path(""))).exits(0);
+    let mut release = desk.command(root().join("scripts/release"));
+    let made = Ran::of(release.args(["--out", "dist"]).args(options)).exits(0);
 
     let (version, machine) = (env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
     let name = format!("faultsweep-{version}-{machine}-linux");
@@ -111,14 +109,19 @@ fn pkg_config_links_against_it(desk: &Desk) {
     }
 }
 
-#[test]
-#[ignore = "slow: makes a release build, unless FAULTSWEEP_RELEASE_PROFILE names another profile"]
-fn the_archive_works_outside_the_checkout() {
-    let desk = unpacked();
+/// Checks the archive that `scripts/release` makes with these options.
+pub fn check_the_archive(options: &[&str]) {
+    let desk = unpacked(options);
     it_is_whole_and_names_no_place_of_the_build(&desk);
     it_runs_the_main_job(&desk);
     cmake_links_against_it(&desk);
     pkg_config_links_against_it(&desk);
+}
+
+#[test]
+#[ignore = "slow: packs the archive, and builds the C programs against it"]
+fn the_archive_works_outside_the_checkout() {
+    check_the_archive(&[&["--profile", "dev", "--", "--bins"], &AS_TESTED[..]].concat());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! One command on two stock releases of Ollama. The test script runs these where it has micromamba.
+//! One command on two stock releases of Ollama.
 
 use crate::common::engines::{conda, tiny_model};
 use crate::common::{Desk, tally};
@@ -35,7 +35,7 @@ fn sweep(version: &str) -> Desk {
 }
 
 #[test]
-#[ignore = "needs micromamba"]
+#[ignore = "scripts/field runs it"]
 fn release_0_9_0_answers_with_garbage_and_stays_wrong() {
     let desk = sweep("0.9.0");
     let report = desk.report();
@@ -63,7 +63,7 @@ fn release_0_9_0_answers_with_garbage_and_stays_wrong() {
 }
 
 #[test]
-#[ignore = "needs micromamba"]
+#[ignore = "scripts/field runs it"]
 fn release_0_9_6_fails_without_the_cause_and_never_swallows() {
     let report = sweep("0.9.6").report();
     assert_eq!(
