@@ -3,16 +3,29 @@
 use std::collections::BTreeSet;
 
 use crate::common::engines::{llama, long, short, tiny_model};
+use crate::common::fixtures::compile;
 use crate::common::{Desk, Report, Trial, tally};
 
 const ALLOCATE: &str = "ggml_backend_buft_alloc_buffer";
 const COMPUTE: &str = "ggml_backend_graph_compute_async";
 const OOM: &str = "out_of_memory";
 
+/// `job`, made to print all its output however busy the machine is.
+fn to_the_last_line(job: &str) -> String {
+    let library = compile(
+        "preload/finish_threads.c",
+        "libfinish_threads.so",
+        &["-shared", "-fPIC"],
+    );
+    format!("LD_PRELOAD='{library}' {job}")
+}
+
 /// A desk and the short job on lavapipe, with its shaders compiled so that a time limit can be short.
 fn on_vulkan() -> (Desk, String) {
     let (desk, job) = (Desk::with_lavapipe(), short() + " -ngl 99");
-    desk.sh(&job).exits(0).says("hello pe we hi hi va je bu ai");
+    desk.sh(&to_the_last_line(&job))
+        .exits(0)
+        .says("hello pe we hi hi va je bu ai");
     (desk, job)
 }
 
@@ -94,8 +107,10 @@ fn vulkan_out_of_memory_at_every_site() {
 fn vulkan_output_is_unchanged_with_no_rule_and_dropped_dispatches_are_swallowed() {
     let (desk, job) = on_vulkan();
     assert_eq!(
-        desk.sh(&format!("faultsweep run -- {job}")).exits(0).stdout,
-        desk.sh(&job).stdout
+        desk.sh(&to_the_last_line(&format!("faultsweep run -- {job}")))
+            .exits(0)
+            .stdout,
+        desk.sh(&to_the_last_line(&job)).stdout
     );
     desk.sh(&format!("faultsweep --only vkCmdDispatch --faults drop --modes repeat --hits first --jobs 2 -- {job}")).exits(1);
     assert_eq!(tally(desk.report().trials()), "10 swallowed");
