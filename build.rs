@@ -94,6 +94,11 @@ fn main() -> std::io::Result<()> {
         .env("CARGO_BUILD_BUILD_DIR", &build)
         // Back ends throw C++ exceptions through the hooks.
         .env("CARGO_PROFILE_RELEASE_PANIC", "unwind")
+        // After an edit, a debug build compiles only the parts of the shim that have changed.
+        .env(
+            "CARGO_PROFILE_RELEASE_INCREMENTAL",
+            (variable("PROFILE") == "debug").to_string(),
+        )
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .stdout(std::io::stderr())
         .status()?;
