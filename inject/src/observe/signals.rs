@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use libc::{SIG_DFL, SIG_IGN, sigaction, sighandler_t, siginfo_t};
+use memmap2::MmapMut;
 
 use super::{STATE, thread_id};
 use crate::State;
@@ -146,14 +147,22 @@ fn relays_on_stack() -> usize {
     relays
 }
 
+/// The calling thread's latest signal whose handler has not returned.
+fn unfinished_signal(state: &State) -> Option<StackRecord<'_>> {
+    let records =
+        [StackKind::LaterSignal, StackKind::Signal].map(|kind| state.find_stack(thread_id(), kind));
+    records
+        .into_iter()
+        .flatten()
+        .find(|record| record.handling() == Some(Handling::Entered))
+}
+
 /// Notes that this process is ending, which from inside a handler means that its signal was fatal.
 pub fn exiting() {
-    let record = STATE
+    if let Some(record) = STATE
         .get()
-        .and_then(|state| state.find_stack(thread_id(), StackKind::Signal));
-    if let Some(record) = record
-        && record.handling() == Some(Handling::Entered)
-        && relays_on_stack() > 0
+        .and_then(unfinished_signal)
+        .filter(|_| relays_on_stack() > 0)
     {
         record.set_handling(Handling::Ended);
     }
@@ -176,11 +185,15 @@ unsafe extern "C-unwind" fn relay(signal: c_int, info: *mut siginfo_t, context: 
             return;
         }
         let handler = program.handler.load(Relaxed);
-        let record = state.stack_record(thread_id(), StackKind::Signal);
-        // When a handler aborts, the signal that it was handling is the crash.
-        let nested = record.is_some_and(|record| {
-            record.handling() == Some(Handling::Entered) && relays_on_stack() > 1
-        });
+        // When a handler aborts, the signal that it was handling is the crash. Where the stack does not
+        // show that handler, as under a JVM's generated code, both signals are kept.
+        let unfinished = unfinished_signal(state);
+        let nested = unfinished.is_some() && relays_on_stack() > 1;
+        let record = match unfinished {
+            Some(record) if nested => Some(record),
+            Some(_) => state.stack_record(thread_id(), StackKind::LaterSignal),
+            None => state.stack_record(thread_id(), StackKind::Signal),
+        };
         if let Some(record) = record {
             record.set_handling(if handler == SIG_DFL {
                 Handling::Ended
@@ -307,29 +320,69 @@ pub fn request_stack(state: &State, pid: u32, thread: u32) -> bool {
     answered()
 }
 
+/// A stack on which a thread can still run a handler once its own has overflowed.
+struct SpareStack(Option<MmapMut>);
+
+impl SpareStack {
+    const BYTES: usize = 256 << 10;
+
+    fn current() -> libc::stack_t {
+        // SAFETY: the structure is plain numbers, which the call only fills in.
+        unsafe {
+            let mut current = std::mem::zeroed();
+            libc::sigaltstack(null(), &raw mut current);
+            current
+        }
+    }
+
+    /// Gives the calling thread one, unless it has its own.
+    fn install() -> Self {
+        let is_needed = Self::current().ss_flags & libc::SS_DISABLE != 0;
+        let mut memory = is_needed
+            .then(|| MmapMut::map_anon(Self::BYTES).ok())
+            .flatten();
+        if let Some(memory) = &mut memory {
+            let spare = libc::stack_t {
+                ss_sp: memory.as_mut_ptr().cast(),
+                ss_flags: 0,
+                ss_size: Self::BYTES,
+            };
+            // SAFETY: the memory stays mapped for as long as the thread may use it. See `drop`.
+            unsafe { libc::sigaltstack(&raw const spare, null_mut()) };
+        }
+        Self(memory)
+    }
+}
+
+impl Drop for SpareStack {
+    fn drop(&mut self) {
+        let current = Self::current();
+        let off = libc::stack_t {
+            ss_flags: libc::SS_DISABLE,
+            ..current
+        };
+        let is_ours = self
+            .0
+            .as_ref()
+            .is_some_and(|memory| memory.as_ptr().addr() == current.ss_sp.addr());
+        // SAFETY: `off` is a valid request. It fails if a handler that calls `exit` is on this stack.
+        if is_ours && unsafe { libc::sigaltstack(&raw const off, null_mut()) } != 0 {
+            std::mem::forget(self.0.take());
+        }
+    }
+}
+
 /// Lets the calling thread answer [`request_stack`], and survive long enough to record a stack overflow.
 pub(super) fn prepare_thread() {
-    const SPARE_STACK: usize = 256 << 10;
+    thread_local!(static SPARE: SpareStack = SpareStack::install());
     if STATE.get().is_none() {
         return;
     }
-    // SAFETY: the structures are plain numbers. The spare stack is never unmapped.
+    let _ = SPARE.try_with(|_| ());
+    // SAFETY: the set is plain numbers.
     unsafe {
         let mut signals = std::mem::zeroed();
         libc::sigaddset(&raw mut signals, STACK_SIGNAL);
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const signals, null_mut());
-        let mut spare: libc::stack_t = std::mem::zeroed();
-        libc::sigaltstack(null(), &raw mut spare);
-        if spare.ss_flags & libc::SS_DISABLE != 0 {
-            let (access, kind) = (
-                libc::PROT_READ | libc::PROT_WRITE,
-                libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-            );
-            spare.ss_sp = libc::mmap(null_mut(), SPARE_STACK, access, kind, -1, 0);
-            (spare.ss_size, spare.ss_flags) = (SPARE_STACK, 0);
-            if spare.ss_sp != libc::MAP_FAILED {
-                libc::sigaltstack(&raw const spare, null_mut());
-            }
-        }
     }
 }

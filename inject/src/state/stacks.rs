@@ -22,6 +22,8 @@ pub enum StackKind {
     Throw,
     /// It was asked where it is, since its run does not end.
     Hang,
+    /// It got another such signal, while a handler of the first had not returned.
+    LaterSignal,
 }
 
 /// What became of a signal.

@@ -4,6 +4,7 @@ use faultsweep_classifier::Class;
 use faultsweep_inject::FaultSpec;
 
 use super::causes::kind_of;
+use crate::model::text::one_line;
 use crate::model::{Frame, Language, ProblemKind, Site, Trial};
 
 /// How code in `language` passes a failure on.
@@ -30,10 +31,19 @@ fn release(language: Language) -> &'static str {
 }
 
 /// What to do about `trial`, whose cause is at `location`.
-pub(super) fn next_step(trial: &Trial, site: &Site, location: &Frame) -> String {
-    let frames = [&site.frames[..], &trial.crash_frames[..]].concat();
-    let language = Language::at(location, &frames);
-    let (call, pass_on, release) = (site.target(), pass_on(language), release(language));
+pub(super) fn next_step(
+    trial: &Trial,
+    site: &Site,
+    location: &Frame,
+    language: Language,
+) -> String {
+    let (pass_on, release) = (pass_on(language), release(language));
+    let call = match site.symbols().next() {
+        Some(caller) if Some(caller) != location.symbol.as_deref() => {
+            format!("{} in {}", site.target(), one_line(caller, 120))
+        }
+        _ => site.target(),
+    };
     let class = trial
         .fault
         .parse::<FaultSpec>()

@@ -236,12 +236,26 @@ fn blame<'a>(trial: &'a Trial, site: &'a Site, outcomes: &Outcomes<'a>) -> Blame
     from_stacks.unwrap_or_else(|| outcomes.blame(trial, site))
 }
 
-fn title(trial: &Trial, site: &Site, location: &Frame, one_target: bool) -> String {
+fn title(members: &[Member], location: &Frame) -> String {
+    let (trial, site, _) = members[0];
+    let others = || members.iter().map(|(_, other, _)| *other);
+    let one_target =
+        others().all(|other| (&other.function, &other.label) == (&site.function, &site.label));
+    let one_caller = trial.verdict == Verdict::Crashed
+        && !trial.crash_frames.is_empty()
+        && others().all(|other| other.symbols().next() == site.symbols().next());
     let function = location.name();
     let call = if one_target {
         site.target()
     } else {
-        "a call".to_owned()
+        let caller = site
+            .symbols()
+            .next()
+            .filter(|&caller| Some(caller) != location.symbol.as_deref() && one_caller);
+        caller.map_or_else(
+            || "a call".to_owned(),
+            |caller| format!("a call in {}", one_line(caller, 120)),
+        )
     };
     match kind_of(trial) {
         ProblemKind::UncaughtException => {
@@ -370,8 +384,6 @@ pub(super) fn of(report: &Report) -> Vec<Cause> {
                 ..Frame::default()
             });
         let sites = || members.iter().map(|(_, site, _)| *site);
-        let one_target =
-            sites().all(|other| (&other.function, &other.label) == (&site.function, &site.label));
         let likelihood = (
             sites().any(is_likely),
             sites().filter_map(|site| site.bytes).max(),
@@ -380,7 +392,7 @@ pub(super) fn of(report: &Report) -> Vec<Cause> {
         let cause = Cause {
             id,
             verdict: trial.verdict,
-            title: title(trial, site, &location, one_target),
+            title: title(&members, &location),
             location,
             trials: members.iter().map(|(trial, ..)| trial.id.clone()).collect(),
         };

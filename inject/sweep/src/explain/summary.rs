@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 
 use super::{advice, causes};
 use crate::model::text::{one_line, plural};
-use crate::model::{Cause, Frame, Leak, Mark, ProblemKind, Report, Site, Trial, Verdict};
+use crate::model::{Cause, Frame, Language, Leak, Mark, ProblemKind, Report, Site, Trial, Verdict};
 
 const MOST_LISTED: usize = 3;
 
@@ -16,6 +16,7 @@ pub type Paint<'a> = &'a dyn Fn(Verdict) -> String;
 /// One cause, with its findings.
 pub struct Group<'a> {
     cause: Cause,
+    language: Language,
     members: Vec<(&'a Trial, &'a Site)>,
 }
 
@@ -71,7 +72,7 @@ impl<'a> Group<'a> {
     /// What to do about it.
     pub fn next_step(&self) -> String {
         let (trial, site) = self.example();
-        advice::next_step(trial, site, &self.cause.location)
+        advice::next_step(trial, site, &self.cause.location, self.language)
     }
 
     /// The file and line of the edit, or else of the failed call, if either is known.
@@ -222,9 +223,18 @@ impl Report {
     /// The causes of all findings, known or not.
     pub fn all_groups(&self) -> Vec<Group<'_>> {
         let findings: HashMap<_, _> = self.findings().map(|found| (&found.0.id, found)).collect();
-        let group = |cause: Cause| Group {
-            members: cause.trials.iter().map(|id| findings[id]).collect(),
-            cause,
+        let group = |cause: Cause| {
+            let members: Vec<_> = cause.trials.iter().map(|id| findings[id]).collect();
+            let frames = self
+                .sites
+                .iter()
+                .flat_map(|site| &site.frames)
+                .chain(members[0].0.crash_frames.iter());
+            Group {
+                language: Language::at(&cause.location, frames),
+                members,
+                cause,
+            }
         };
         causes::of(self).into_iter().map(group).collect()
     }

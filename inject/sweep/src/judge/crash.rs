@@ -289,7 +289,8 @@ impl BaselineEnds {
             .signals
             .iter()
             .filter(|signal| is_fatal(signal) && !is_usual(signal));
-        let signal = signals.min_by_key(|signal| !met_fault(signal))?;
+        let signal = signals
+            .min_by_key(|signal| (!met_fault(signal), signal.handling != Handling::Ended))?;
 
         let mut death = Death::new(
             match end_of(run, signal.pid) {

@@ -127,6 +127,7 @@ fn without_failed_retries(text: &str) -> String {
 /// The line of `novel` that best says why a run crashed or hung. If none stands out, it is the last
 /// of `novel_errors`: standard output may end with part of a result, which says nothing.
 pub(super) fn dying_words(novel: &str, novel_errors: &str) -> Option<String> {
+    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:error|fatal)\b"));
     static SIGNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
             r"^\s*what\(\): ",
@@ -138,11 +139,15 @@ pub(super) fn dying_words(novel: &str, novel_errors: &str) -> Option<String> {
     let marked = SIGNS
         .iter()
         .find_map(|sign| novel.lines().rfind(|line| sign.is_match(line)));
+    // Whoever aborts has usually just said why, which is not always the injected cause.
+    let last_error = last_line(novel_errors);
+    let last_complaint = last_error.clone().filter(|line| COMPLAINT.is_match(line));
     let cause = || NamedClass::read(novel, novel, false).line;
     marked
         .map(quote)
+        .or(last_complaint)
         .or_else(cause)
-        .or_else(|| last_line(novel_errors))
+        .or(last_error)
 }
 
 pub(super) fn last_line(text: &str) -> Option<String> {

@@ -28,11 +28,12 @@ impl Language {
         })
     }
 
-    /// The language of the code at `frame`, which is one of `stack`.
-    pub fn at(frame: &Frame, stack: &[Frame]) -> Self {
-        let module = || stack.iter().filter(|other| other.module == frame.module);
+    /// The language of the code at `frame`. Without its file, the other names of its module tell.
+    pub fn at<'a>(frame: &Frame, others: impl Iterator<Item = &'a Frame> + Clone) -> Self {
+        let module = others.filter(|other| other.module == frame.module);
         let named = |wanted: fn(&str) -> bool| {
-            module()
+            module
+                .clone()
                 .filter_map(|frame| frame.symbol.as_deref())
                 .any(wanted)
         };

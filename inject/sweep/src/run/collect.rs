@@ -97,6 +97,7 @@ fn add_stacks(facts: &mut Facts, snapshot: &Snapshot) {
             .any(|process| process.status.and_then(|status| status.signal()) == Some(stack.signal))
     };
     let fatal = of_kind(StackKind::Signal)
+        .chain(of_kind(StackKind::LaterSignal))
         .filter(|stack| stack.handling != Handling::Returned || died_of_it(stack));
     facts.signals = Vec::from_iter(fatal.map(|stack| FatalSignal {
         pid: stack.pid,
