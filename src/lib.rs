@@ -121,7 +121,7 @@ pub mod __private {
     pub use crate::point::fault;
 }
 
-/// The Rust in the manual runs as tests. `tests/adapters.rs` follows the linking page.
+/// The Rust in the manual runs as tests. `tests/it/adapters.rs` follows the linking page.
 #[cfg(all(doctest, feature = "ash", feature = "devices"))]
 mod manual {
     #[doc = include_str!("../docs/classifier.md")]

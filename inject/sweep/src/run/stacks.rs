@@ -12,7 +12,11 @@ static SYMBOLIZER: LazyLock<Mutex<Symbolizer>> = LazyLock::new(Mutex::default);
 
 /// Innermost first. Inlined calls are frames with one offset.
 pub(crate) fn frames_of(stack: &[RawFrame]) -> Vec<Frame> {
-    let (mut symbolizer, mut frames) = (SYMBOLIZER.lock(), Vec::new());
+    resolve(stack, &mut SYMBOLIZER.lock())
+}
+
+fn resolve(stack: &[RawFrame], symbolizer: &mut Symbolizer) -> Vec<Frame> {
+    let mut frames = Vec::new();
     for raw in stack {
         frames.extend(symbolizer.resolve(raw).iter().map(|symbol| Frame {
             module: raw.module_name().to_string_lossy().into_owned(),
@@ -32,38 +36,45 @@ pub(crate) fn outermost_symbol(frame: &RawFrame) -> Option<String> {
 
 /// A recorded site as a report shows it, with no counts.
 pub fn describe_site(site: &faultsweep_inject::Site) -> Site {
-    let mut frames = frames_of(&site.frames);
-    // In linked code the ledger and the injector are on the stack, inside the line that matters.
-    let at_line = |frame: &Frame| {
-        frame.line == Some(site.line)
-            && frame
-                .file
-                .as_ref()
-                .is_some_and(|file| file.ends_with(&site.file))
-    };
-    let c_entry = |frame: &Frame| {
-        let symbol = frame.symbol.as_deref();
-        matches!(
-            symbol,
-            Some("faultsweep_charge_at" | "faultsweep_point_hit")
-        )
-    };
-    let own = frames
-        .iter()
-        .position(at_line)
-        .or_else(|| Some(frames.iter().position(c_entry)? + 1))
-        .unwrap_or_else(|| frames.iter().take_while(is_ours).count());
-    frames.drain(..own);
-    let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-    Site {
-        id: site.id().to_string(),
-        api: site.function.api().to_string(),
-        function: site.function.get().name.to_owned(),
-        label: given(&site.label),
-        file: given(&site.file),
-        line: Some(site.line).filter(|&line| line > 0),
-        frames,
-        ..Site::default()
+    Site::describe(site, &mut SYMBOLIZER.lock())
+}
+
+impl Site {
+    /// A recorded site as a report shows it, with no counts, and with names from `symbolizer`.
+    pub fn describe(site: &faultsweep_inject::Site, symbolizer: &mut Symbolizer) -> Self {
+        let mut frames = resolve(&site.frames, symbolizer);
+        // In linked code the ledger and the injector are on the stack, inside the line that matters.
+        let at_line = |frame: &Frame| {
+            frame.line == Some(site.line)
+                && frame
+                    .file
+                    .as_ref()
+                    .is_some_and(|file| file.ends_with(&site.file))
+        };
+        let c_entry = |frame: &Frame| {
+            let symbol = frame.symbol.as_deref();
+            matches!(
+                symbol,
+                Some("faultsweep_charge_at" | "faultsweep_point_hit")
+            )
+        };
+        let own = frames
+            .iter()
+            .position(at_line)
+            .or_else(|| Some(frames.iter().position(c_entry)? + 1))
+            .unwrap_or_else(|| frames.iter().take_while(is_ours).count());
+        frames.drain(..own);
+        let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+        Self {
+            id: site.id().to_string(),
+            api: site.function.api().to_string(),
+            function: site.function.get().name.to_owned(),
+            label: given(&site.label),
+            file: given(&site.file),
+            line: Some(site.line).filter(|&line| line > 0),
+            frames,
+            ..Self::default()
+        }
     }
 }
 
