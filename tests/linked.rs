@@ -107,7 +107,9 @@ fn each_mutation_is_caught_at_its_file_and_line() {
 }
 
 #[test]
-#[should_panic(expected = "misreported  charge:transient arena")]
+#[should_panic(
+    expected = "misreported: the caller is not told the cause when charge:transient arena"
+)]
 fn a_finding_fails_the_test() {
     Sweep::new().run(|| decode(&[Flaw::DropToken]));
 }
@@ -398,7 +400,7 @@ fn the_command_sweeps_linked_code_to_the_same_lines() {
     let desk = Desk::new();
     desk.sh("faultsweep demo")
         .exits(0)
-        .says("a Rust panic after: the weights always fit");
+        .says("result  a Rust panic\n    printed the weights always fit");
     let report = desk.report();
     let findings = report
         .trials()

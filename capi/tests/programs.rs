@@ -96,24 +96,33 @@ fn a_sound_back_end_passes_and_its_unreached_point_is_listed() {
 #[test]
 fn each_flaw_is_found_at_its_file_and_line() {
     for (flaw, finding, label) in [
-        ("drop-token", "misreported  charge:", "transient arena"),
-        ("ignore-status", "swallowed  point:", "graph_compute"),
-        ("forget-release", "leaked  point:", "upload"),
-        ("abort", "crashed  charge:", "host weight"),
+        ("drop-token", "misreported", "transient arena"),
+        ("ignore-status", "swallowed", "graph_compute"),
+        ("forget-release", "leaked", "upload"),
+        ("abort", "crashed", "host weight"),
     ] {
-        let at = place("backend.c", &format!("\"{label}\""));
+        // The edit for a leak is where the charge is made, and for a crash where it aborts.
+        let edited = match flaw {
+            "forget-release" => "\"staging buffer\"".to_owned(),
+            "abort" => "abort()".to_owned(),
+            _ => format!("\"{label}\""),
+        };
+        let at = place("backend.c", &edited);
         for name in ["sweep_static", "sweep_shared"] {
             let summary = exits(1, program(name).arg(flaw));
-            let (findings, _counts) = summary.rsplit_once("\n\n").unwrap();
-            for found in findings.split("\n\n") {
-                assert!(found.starts_with(&format!("{finding}{label}")), "{summary}");
-                assert!(found.contains(&format!("\n    at {at}\n")), "{summary}");
-            }
+            let (cause, _counts) = summary.rsplit_once("\n\n").unwrap();
+            assert!(cause.starts_with(&format!("1. {finding}: ")), "{summary}");
+            assert!(!cause.contains("\n\n"), "one flaw is one cause: {summary}");
+            assert!(cause.contains(&format!(":{label}  ")), "{summary}");
+            assert!(
+                cause.contains(&format!("\n    at      {at}\n")),
+                "{summary}"
+            );
         }
     }
     let summary = exits(1, program("sweep_shared").arg("forget-release"));
     let staging = place("backend.c", "\"staging buffer\"");
-    let leak = format!("512 bytes from charge:staging buffer at {staging}\n");
+    let leak = format!("1024 bytes from charge:staging buffer at {staging}\n");
     assert!(summary.contains(&leak), "{summary}");
 }
 

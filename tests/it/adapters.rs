@@ -129,10 +129,8 @@ fn the_command_sweeps_a_c_program_however_it_is_linked() {
             // With no debug information too, the library's own frames are left out.
             desk.sh(&format!("faultsweep --api linked -- ./main {flaw}"))
                 .exits(1)
-                .says(&format!(
-                    "backend.c:{}\n    in decode < main\n",
-                    line.unwrap() + 1
-                ));
+                .says("\n    in      decode < main\n")
+                .says(&format!("backend.c:{}\n    result", line.unwrap() + 1));
             let report = desk.report();
             let findings = report
                 .trials()

@@ -183,7 +183,7 @@ fn junit_names_are_unique_and_outlive_a_rebuild() {
 }
 
 #[test]
-fn github_gets_an_annotation_for_each_group_of_new_findings() {
+fn github_gets_an_annotation_for_each_cause_of_new_findings() {
     let (desk, mut report) = (in_github(), new_sweep());
     report["trials"][3]["known"] = "the misreported one".into();
     report["sites"][3]["file"] = "/opt/example/build/../src/./upload.c".into();
@@ -201,11 +201,12 @@ fn github_gets_an_annotation_for_each_group_of_new_findings() {
     assert_eq!(json!(places), expected);
     assert_eq!(
         seen[0]["title"],
-        "crashed  charge:host weight  out_of_memory, once"
+        "crashed: the program goes wrong after charge:host weight fails in faultsweep::reference::Backend::load  (1 trial)"
     );
     let message = seen[0]["message"].as_str().unwrap();
     assert!(
-        message.contains("the weights always fit\nreplay: faultsweep replay "),
+        message.contains("the weights always fit\nnext ")
+            && message.contains("\nreplay: faultsweep replay "),
         "{message}"
     );
     let (_, text) = summary(&desk);
@@ -255,14 +256,14 @@ fn what_passes_a_limit_of_github_is_counted() {
     assert_eq!(seen[0]["message"], "the sweep did not run to its end");
     assert_eq!(
         seen[10]["message"],
-        "71 more groups of new findings: see report.html"
+        "71 more causes of new findings: see report.html"
     );
 
     let written = desk.read("summary.md");
     assert!(written.len() <= SUMMARY_LIMIT && written.starts_with(&earlier));
     let shown = written.matches("<details").count();
     assert!(shown > 10 && written.contains("Incomplete: 200 new findings so far"));
-    assert!(written.contains(&format!("\n{} more groups", 80 - shown)));
+    assert!(written.contains(&format!("\n{} more causes", 80 - shown)));
 
     desk.write("summary.md", "x".repeat(SUMMARY_LIMIT));
     render(&desk, &known_sweep())

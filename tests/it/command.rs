@@ -439,7 +439,7 @@ fn a_terminal_gets_a_progress_bar_and_anything_else_plain_lines() {
     let elsewhere = desk
         .sh("faultsweep demo")
         .exits(0)
-        .says("[1/33] crashed  charge:host weight");
+        .says("[1/31] crashed  charge:host weight");
     assert!(!elsewhere.to_string().contains('\x1b'));
 }
 

@@ -225,7 +225,7 @@ fn resume_refuses_another_program_or_plan_and_keeps_the_trials() {
     let before = verdicts(&desk.report());
     desk.sh("faultsweep --resume --only 'host*' -- sh program.sh")
         .exits(2)
-        .says("the options are others");
+        .says("--only differs: this sweep has `host*`, and the other has `upload`");
     desk.write("program.sh", format!("{BACKEND} # edited"));
     desk.sh("faultsweep --resume --only upload -- sh program.sh")
         .exits(2)

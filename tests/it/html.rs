@@ -104,6 +104,27 @@ fn a_sweep_is_a_map_that_leads_to_each_trial() {
         "{heights:?}"
     );
     assert!(page.texts(".outputs mark").is_empty());
+    let leaked = desk.report();
+    let leaked = leaked
+        .trials()
+        .into_iter()
+        .find(|trial| trial.verdict() == "leaked")
+        .unwrap()
+        .json["memory"][0]
+        .clone();
+    let last_point = leaked["points"].as_array().unwrap().last().unwrap()[0].as_u64();
+    assert!(leaked["end_us"].as_u64() > last_point, "{leaked}");
+
+    page.click("td [data-verdict=crashed]");
+    assert!(page.text("#crash-stack").contains("Backend::load"));
+    let lines = page.texts("#trial code");
+    let explain = lines
+        .iter()
+        .find(|line| line.starts_with("faultsweep explain"));
+    desk.sh(&format!("cd / && {}", explain.unwrap()))
+        .exits(0)
+        .says("the weights always fit");
+    page.click("td [data-verdict=leaked]");
 
     page.select("#sibling", "failed, persistent, hit 1 of 1: reported");
     page.reload();

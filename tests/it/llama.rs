@@ -77,6 +77,35 @@ fn vulkan_out_of_memory_at_every_site() {
         );
     }
 
+    // Further modes add trials to the causes that `once` shows, and a hang.
+    let causes = report.0["causes"].as_array().unwrap();
+    assert!(causes.len() <= 14, "{causes:#?}");
+    let crashed = report
+        .trials()
+        .into_iter()
+        .filter(|trial| trial.verdict() == "crashed");
+    for trial in crashed {
+        assert!(trial.json["crash_frames"][0].is_object(), "{trial:?}");
+    }
+    let first_crash = causes
+        .iter()
+        .find(|cause| cause["verdict"] == "crashed")
+        .unwrap();
+    assert_eq!(
+        first_crash["location"]["symbol"],
+        "ggml_backend_vk_graph_compute"
+    );
+    let explained = desk
+        .sh(&format!("faultsweep explain {}", first_crash["id"]))
+        .exits(0)
+        .stdout;
+    let line = explained
+        .lines()
+        .find(|line| line.starts_with("faultsweep run"));
+    desk.sh(line.unwrap())
+        .exits(128 + libc::SIGABRT)
+        .says("ErrorOutOfDeviceMemory");
+
     let listed = desk
         .sh(&format!(
             "faultsweep --api vulkan --faults {OOM} --list -- {job}"

@@ -104,8 +104,8 @@ fn pkg_config_links_against_it(desk: &Desk) {
         desk.sh("kit/bin/faultsweep -- ./main none").exits(0);
         desk.sh("kit/bin/faultsweep -- ./main drop-token")
             .exits(1)
-            .says("misreported  charge:transient arena")
-            .says("in compute < run < decode < main");
+            .says("misreported: the caller is not told the cause when charge:transient arena fails")
+            .says("in      compute < run < decode < main");
     }
 }
 

@@ -20,7 +20,8 @@ fn planted() -> String {
 #[test]
 fn a_correct_program_gets_a_clean_sweep() {
     let desk = Desk::with_lavapipe();
-    desk.sh(&format!("faultsweep -- {}", planted())).exits(0);
+    desk.sh(&format!("faultsweep --layers -- {}", planted()))
+        .exits(0);
     let report = desk.report();
     assert_eq!(report.0["complete"], true);
     assert_eq!(tally(report.trials()), "3 recovered, 29 reported");
@@ -74,9 +75,9 @@ fn each_planted_flaw_gets_its_verdict_and_its_replay_line_repeats_it() {
         report.select("vkBindBufferMemory", "out_of_memory", "once")[0].json["leaked_bytes"],
         4096
     );
-    ran.says("crashed  vkCreateBuffer  out_of_memory, once")
+    ran.says("fault   vkCreateBuffer  out_of_memory, once")
         .says("job.h:")
-        .says("in make_buffer < main");
+        .says("in      make_buffer < main");
 
     for trial in report
         .trials()
@@ -88,7 +89,7 @@ fn each_planted_flaw_gets_its_verdict_and_its_replay_line_repeats_it() {
                 .starts_with(trial.verdict())
         );
         if trial.verdict() == "unreached" {
-            desk.sh("rm first-run second-run").exits(0);
+            desk.sh("rm first-run").exits(0);
         }
         let replay = desk.sh(trial.get("replay")).exits(1);
         assert!(replay.stdout.starts_with(trial.verdict()), "{replay}");
@@ -245,7 +246,7 @@ fn validation_below_the_layer_reports_nothing_under_any_fault() {
     let mut swept = BTreeSet::new();
     for name in ["planted", "everything"] {
         desk.sh(&format!(
-            "faultsweep --jobs 2 --out {name} --faults {faults} -- {}",
+            "faultsweep --layers --jobs 2 --out {name} --faults {faults} -- {}",
             program(name)
         ))
         .exits(0);

@@ -56,6 +56,11 @@ impl<'scope, Task: Send + 'scope, Done: Send + 'scope> Jobs<'scope, '_, Task, Do
         });
     }
 
+    /// Drops the task that has been given but has not begun, if there is one.
+    pub fn cancel_unstarted(&mut self) {
+        self.running -= self.unstarted.drain(..).count();
+    }
+
     /// The next task to end, or `None` if none is running.
     pub fn wait(&mut self) -> Option<(Task, Done)> {
         self.running = self.running.checked_sub(1)?;

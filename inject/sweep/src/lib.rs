@@ -46,3 +46,46 @@ pub mod report {
     };
     pub use crate::store::{Diff, Folder, Known, merge, read_text};
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    /// Each `crate::NAME` in the source under `folder`, with its file.
+    fn imports(folder: &Path) -> Vec<(String, String)> {
+        let of_entry = |entry: std::io::Result<std::fs::DirEntry>| {
+            let path = entry.unwrap().path();
+            if path.is_dir() {
+                return imports(&path);
+            }
+            let text = std::fs::read_to_string(&path).unwrap();
+            let name = |rest: &str| {
+                rest.split(|c: char| !c.is_alphanumeric())
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned()
+            };
+            text.split("crate::")
+                .skip(1)
+                .map(|rest| (name(rest), path.display().to_string()))
+                .collect()
+        };
+        folder.read_dir().unwrap().flat_map(of_entry).collect()
+    }
+
+    #[test]
+    fn each_part_knows_only_the_model() {
+        for part in ["model", "explore", "run", "judge", "explain", "store"] {
+            let imports = imports(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(part));
+            assert!(
+                part == "model" || !imports.is_empty(),
+                "{part} uses the model"
+            );
+            let foreign: Vec<_> = imports
+                .iter()
+                .filter(|(name, _)| name != "model" && name != part)
+                .collect();
+            assert!(foreign.is_empty(), "{foreign:?}");
+        }
+    }
+}

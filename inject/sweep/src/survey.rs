@@ -160,6 +160,7 @@ impl<'a> Survey<'a> {
             |jobs| {
                 let ran = sweep.run(jobs);
                 // After an error, the trials that were under way are still stored.
+                jobs.cancel_unstarted();
                 while let Some((_, ended)) = jobs.wait() {
                     sweep.unreported.extend(
                         ended

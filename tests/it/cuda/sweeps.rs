@@ -213,8 +213,8 @@ fn a_crash_is_told_from_an_orderly_end() {
         ),
         (
             format!("timeout --foreground 2 {plain} idle"),
-            "crashed",
-            "SIGTERM",
+            "hung",
+            "still running when one of its own processes ended it with SIGTERM",
         ),
         (format!("{plain} idle in-a-worker"), "reported", "exit 1"),
         (unseen, "reported", "exit 1"),

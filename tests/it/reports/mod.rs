@@ -45,6 +45,9 @@ pub fn large_sweep(copies: usize) -> Value {
             for key in keys {
                 item[key] = format!("{}-{number}", item[key].as_str().unwrap()).into();
             }
+            if let Some(line) = item["line"].as_u64() {
+                item["line"] = (line + 1000 * number as u64).into();
+            }
             item
         };
         let all = (0..copies)

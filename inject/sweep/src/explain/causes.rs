@@ -196,9 +196,16 @@ impl<'a> Outcomes<'a> {
             site.file.as_deref(),
             site.line.map(u64::from),
         );
+        // In a report of 0.1.0, every point's frame has the line of its macro.
+        let is_sites_own =
+            |frame: &&Frame| site.file.is_some() && site.frames.first() == Some(*frame);
+        let own_line = location.filter(is_sites_own).map(|_| whole_site);
         Blame {
             location,
-            places: vec![location.map_or(whole_site, call_at)],
+            places: [location.map_or(whole_site, call_at)]
+                .into_iter()
+                .chain(own_line)
+                .collect(),
             call: location,
         }
     }
@@ -372,17 +379,23 @@ pub(super) fn of(report: &Report) -> Vec<Cause> {
         *earlier += 1;
 
         let (trial, site, blame) = &members[0];
-        let location = blame
+        let mut location = blame
             .location
             .or(site.frames.first())
             .cloned()
             .unwrap_or_else(|| Frame {
                 offset: "0x0".to_owned(),
                 symbol: Some(site.target()),
-                file: site.file.clone(),
-                line: site.line,
                 ..Frame::default()
             });
+        if site.file.is_some()
+            && site
+                .frames
+                .first()
+                .is_none_or(|innermost| *innermost == location)
+        {
+            (location.file, location.line) = (site.file.clone(), site.line);
+        }
         let sites = || members.iter().map(|(_, site, _)| *site);
         let likelihood = (
             sites().any(is_likely),

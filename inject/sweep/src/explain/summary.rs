@@ -78,13 +78,7 @@ impl<'a> Group<'a> {
     /// The file and line of the edit, or else of the failed call, if either is known.
     pub fn location(&self) -> Option<(&str, u32)> {
         let Frame { file, line, .. } = &self.cause.location;
-        let site = self.example().1;
-        // A charge or a point knows its line as the source names it, even with no debug information.
-        let is_sites_own = site.file.is_some() && (line.is_none() || *line == site.line);
-        file.as_deref()
-            .zip(*line)
-            .filter(|_| !is_sites_own)
-            .or(site.location())
+        file.as_deref().zip(*line).or(self.example().1.location())
     }
 
     /// What was done: `vkQueueSubmit  out_of_memory, once  (8 sites)`.
@@ -122,12 +116,16 @@ impl<'a> Group<'a> {
                 .filter(|callers| !callers.is_empty())
                 .map(|callers| ("in", callers)),
         );
-        let place = self
+        let describe = |(file, line): (&str, u32)| format!("{}:{line}", one_line(file, 200));
+        // The edit is not always where the call that failed is made.
+        let call = site
             .location()
-            .map(|(file, line)| format!("{}:{line}", one_line(file, 200)));
+            .filter(|&call| Some(call) != self.location());
+        rows.extend(call.map(|call| ("call", describe(call))));
         rows.push((
             "at",
-            place.unwrap_or_else(|| self.cause.location.describe()),
+            self.location()
+                .map_or_else(|| self.cause.location.describe(), describe),
         ));
         // The detail quotes the key line, which reads better in a row of its own.
         let quoted = trial

@@ -119,12 +119,15 @@ impl Sites {
                 let passes_on = calls.len() == 1
                     && called
                         .is_none_or(|called| function.get().names().any(|name| name == called));
-                let layer = between
-                    .iter()
-                    .find(|frame| is_system_layer(frame))
-                    .filter(|_| !passes_on);
-                if let Some((seen, layer)) = sites.by_id.get_mut(id).zip(layer) {
-                    seen.layer = Some(layer.module_name().to_string_lossy().into_owned());
+                let layer = between.iter().find(|frame| is_system_layer(frame));
+                let name = layer.map(|layer| layer.module_name().to_string_lossy().into_owned());
+                match sites.by_id.get_mut(id) {
+                    Some(seen) if passes_on => seen
+                        .site
+                        .frames
+                        .retain(|frame| Some(&frame.module) != name.as_ref()),
+                    Some(seen) => seen.layer = name,
+                    None => {}
                 }
             }
         }

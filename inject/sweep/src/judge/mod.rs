@@ -42,7 +42,7 @@ pub(crate) struct Judge {
     contract: Contract,
     exit_only: bool,
     said: BaselineOutput,
-    /// A server's own log, which is no evidence but can show a crash.
+    /// What a server or a closure prints, which is no evidence but can show a crash.
     logged: BaselineOutput,
     ends: BaselineEnds,
     uses: Vec<Uses>,
@@ -54,8 +54,8 @@ pub(crate) struct Judge {
     repeats_itself: bool,
 }
 
-fn server_log(run: &Facts) -> String {
-    if run.role == Role::Server {
+fn log_of(run: &Facts) -> String {
+    if run.role != Role::Command {
         run.printed()
     } else {
         String::new()
@@ -86,7 +86,7 @@ impl Judge {
             said: output(|run| {
                 Vec::from_iter(run.answers().map(|answer| answer.said.as_str())).join("\n")
             }),
-            logged: output(server_log),
+            logged: output(log_of),
             ends: BaselineEnds::of(baselines),
             uses: baselines[1].snapshot.uses.clone(),
             answers_twice: baselines[1].second.is_some(),
@@ -147,8 +147,8 @@ impl Judge {
         finding: &mut Finding,
     ) -> Option<Problem> {
         let (usual, log) = match run.role {
-            Role::Server => (&self.logged, self.logged.novel(&server_log(run))),
-            Role::Command | Role::Closure => (&self.said, finding.novel.clone()),
+            Role::Server | Role::Closure => (&self.logged, self.logged.novel(&log_of(run))),
+            Role::Command => (&self.said, finding.novel.clone()),
         };
         let dying_words = || message::dying_words(&log, &usual.novel(&run.stderr.text()));
         if let Some(hang) = self.hang(run) {

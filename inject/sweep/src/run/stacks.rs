@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use faultsweep_inject::catalog::linked::POINT;
 use faultsweep_inject::{RawFrame, Symbolizer};
 use parking_lot::Mutex;
 
@@ -64,6 +65,13 @@ impl Site {
             .or_else(|| Some(frames.iter().position(c_entry)? + 1))
             .unwrap_or_else(|| frames.iter().take_while(is_ours).count());
         frames.drain(..own);
+        // Debug information gives a Rust point the line of its macro.
+        if let Some(frame) = frames
+            .first_mut()
+            .filter(|_| site.function == POINT && site.line > 0)
+        {
+            (frame.file, frame.line) = (Some(site.file.clone()), Some(site.line));
+        }
         let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
         Self {
             id: site.id().to_string(),
