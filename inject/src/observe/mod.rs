@@ -5,7 +5,9 @@ mod signals;
 use std::ffi::CStr;
 use std::sync::OnceLock;
 
-pub use signals::{FATAL_SIGNALS, around_sigaction, around_signal, exiting, request_stack};
+pub use signals::{
+    FATAL_SIGNALS, around_sigaction, around_signal, is_handling_alarm, request_stack,
+};
 
 use crate::State;
 use crate::state::StackKind;
@@ -48,5 +50,37 @@ pub fn throwing(mangled_type: Option<&CStr>) {
     {
         record.set_thrown(mangled_type.map(CStr::to_bytes));
         record.capture(false);
+    }
+}
+
+/// Records why this process is ending, where its stack shows that. Safe in a signal handler.
+pub fn exiting() {
+    signals::exiting();
+    let met_fault = |state: &&State| {
+        state
+            .fault_thread()
+            .is_some_and(|(pid, _)| pid == std::process::id())
+    };
+    let Some(state) = STATE.get().filter(met_fault) else {
+        return;
+    };
+    let capture = |kind, in_handler| {
+        state
+            .stack_record(thread_id(), kind)
+            .inspect(|record| record.capture(in_handler))
+    };
+    if state.find_stack(thread_id(), StackKind::Throw).is_some() {
+        capture(StackKind::Exit, false);
+    }
+    // A program that exits from its alarm's handler has been its own `timeout`.
+    let mut interrupted = false;
+    if is_handling_alarm() {
+        crate::walk_stack(&mut |frame| {
+            interrupted = frame.interrupted;
+            !interrupted
+        });
+    }
+    if interrupted && state.note_kill(std::process::id() as i32, libc::SIGALRM, true) {
+        capture(StackKind::Hang, true);
     }
 }

@@ -158,13 +158,25 @@ fn unfinished_signal(state: &State) -> Option<StackRecord<'_>> {
 }
 
 /// Notes that this process is ending, which from inside a handler means that its signal was fatal.
-pub fn exiting() {
+pub(super) fn exiting() {
     if let Some(record) = STATE
         .get()
         .and_then(unfinished_signal)
         .filter(|_| relays_on_stack() > 0)
     {
         record.set_handling(Handling::Ended);
+    }
+}
+
+/// Whether the calling thread has SIGALRM blocked, as its handler has. A thread that blocks every
+/// signal is in no handler.
+pub fn is_handling_alarm() -> bool {
+    // SAFETY: the set is plain numbers, which the first call fills in.
+    unsafe {
+        let mut blocked = std::mem::zeroed();
+        libc::pthread_sigmask(libc::SIG_BLOCK, null(), &raw mut blocked);
+        let is_blocked = |signal| libc::sigismember(&raw const blocked, signal) == 1;
+        is_blocked(libc::SIGALRM) && !is_blocked(libc::SIGWINCH)
     }
 }
 

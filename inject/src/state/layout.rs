@@ -102,7 +102,7 @@ pub(super) mod sample {
     pub const LAST: usize = 1;
 }
 
-/// The key is a thread's id, shifted up to leave two bits for the kind of stack.
+/// The key is a thread's id, shifted up to leave three bits for the kind of stack.
 pub(super) mod stack {
     pub const PID: usize = 0;
     pub const SIGNAL: usize = 1;

@@ -133,6 +133,8 @@ pub struct Process {
     pub fired: bool,
     /// Whether it would have noted a normal exit.
     pub watched: bool,
+    /// Whether it did note one.
+    pub exit_noted: bool,
     /// How it ended, as its parent saw or as it said itself.
     pub status: Option<ExitStatus>,
 }
@@ -288,6 +290,7 @@ impl Snapshot {
                     pid: key as u32,
                     fired: has(process::FIRED),
                     watched: has(process::WATCHED),
+                    exit_noted: known(process::EXIT_CODE).is_some(),
                     status: status.map(|status| ExitStatus::from_raw(status.into())),
                 });
             }

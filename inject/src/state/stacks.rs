@@ -24,6 +24,8 @@ pub enum StackKind {
     Hang,
     /// It got another such signal, while a handler of the first had not returned.
     LaterSignal,
+    /// It ended the process after it had thrown, perhaps from a handler for uncaught exceptions.
+    Exit,
 }
 
 /// What became of a signal.
@@ -66,7 +68,7 @@ pub(crate) struct StackRecord<'a> {
 }
 
 fn key(thread: u32, kind: StackKind) -> u64 {
-    u64::from(thread) << 2 | kind as u64
+    u64::from(thread) << 3 | kind as u64
 }
 
 impl State {
@@ -122,9 +124,9 @@ impl State {
         };
         let thrown = self.region.find(Kind::Name, word(stack::THROWN)?);
         Some(ThreadStack {
-            kind: StackKind::from_repr(record.key() % 4)?,
+            kind: StackKind::from_repr(record.key() % 8)?,
             pid: record.get(stack::PID) as u32,
-            thread: (record.key() >> 2) as u32,
+            thread: (record.key() >> 3) as u32,
             signal: record.get(stack::SIGNAL) as i32,
             handling: Handling::from_repr(record.get(stack::HANDLING))?,
             thrown: thrown.map(|name| crate::symbols::demangle_type(&name.data())),

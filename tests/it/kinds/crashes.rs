@@ -9,6 +9,7 @@ fn a_signal_handler_cannot_hide_a_crash() {
         [
             ("null-write", "crashed"),
             ("assert", "crashed"),
+            ("null-write raw-exit", "crashed"),
             ("", "reported"),
             ("lazy-page", "reported"),
         ],
@@ -59,6 +60,15 @@ fn the_key_line_is_the_assertion_and_is_never_cut_inside_a_word() {
             "{text}"
         );
     }
+}
+
+#[test]
+fn a_terminate_handler_may_report_a_failure_but_cannot_hide_a_programming_error() {
+    let [bad_index, _] = sweep_each(
+        &format!("-- {} last-words WORDS", program("throws.cpp")),
+        [("bad-index", "crashed"), ("uncaught", "reported")],
+    );
+    assert_eq!(only_trial(&bad_index).get("exception"), "std::out_of_range");
 }
 
 #[test]

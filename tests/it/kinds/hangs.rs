@@ -78,6 +78,7 @@ fn a_program_that_a_timeout_wrapper_ends_has_hung() {
                 &format!("timeout --foreground -s INT 4 {waits} poll || exit 1"),
                 "hung",
             ),
+            (&format!("{waits} poll own-alarm"), "hung"),
             (&format!("timeout 600 {waits} || exit 1"), "reported"),
         ],
     );

@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_char, c_int};
 use std::fs::File;
 use std::io::{Read, Write};
 
-use faultsweep_inject::observe::{around_sigaction, around_signal, request_stack};
+use faultsweep_inject::observe::{
+    around_sigaction, around_signal, is_handling_alarm, request_stack,
+};
 use libc::{pid_t, sighandler_t};
 
 use crate::interpose::{Errno, Next};
@@ -49,20 +51,13 @@ unsafe extern "C" fn __sysv_signal(number: c_int, handler: sighandler_t) -> sigh
     around_signal(number, || unsafe { SYSV_SIGNAL.get()(number, handler) })
 }
 
-/// Whether this is the `timeout` command, or a handler of SIGALRM, which blocks that signal.
+/// Whether this is the `timeout` command, or a handler of SIGALRM.
 fn is_timer_driven() -> bool {
     unsafe extern "C" {
         static program_invocation_short_name: *const c_char;
     }
-    // SAFETY: the set is plain numbers, and the C library sets the name to a string before any code runs.
-    unsafe {
-        let mut blocked = std::mem::zeroed();
-        libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &raw mut blocked);
-        let is_blocked = |signal| libc::sigismember(&raw const blocked, signal) == 1;
-        // A thread that blocks every signal is in no handler.
-        (is_blocked(libc::SIGALRM) && !is_blocked(libc::SIGWINCH))
-            || CStr::from_ptr(program_invocation_short_name) == c"timeout"
-    }
+    // SAFETY: the C library sets the name to a string before any code runs.
+    is_handling_alarm() || unsafe { CStr::from_ptr(program_invocation_short_name) } == c"timeout"
 }
 
 /// Whether the process has already begun to end, so that a signal to it is not what ends it.

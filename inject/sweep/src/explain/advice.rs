@@ -3,7 +3,6 @@
 use faultsweep_classifier::Class;
 use faultsweep_inject::FaultSpec;
 
-use super::causes::kind_of;
 use crate::model::text::one_line;
 use crate::model::{Frame, Language, ProblemKind, Site, Trial};
 
@@ -56,7 +55,7 @@ pub(super) fn next_step(
         _ => "the operation failed",
     };
     let function = location.symbol.as_deref().unwrap_or_default();
-    match kind_of(trial) {
+    match trial.problem_kind() {
         ProblemKind::UncaughtException if trial.signal.is_none() => format!("check the result of {call} before it is used, and {pass_on}"),
         ProblemKind::UncaughtException if function.starts_with("ggml_") && function.ends_with("graph_compute") => {
             let status = if class == Some(Class::OutOfMemory) { "ALLOC_FAILED" } else { "FAILED" };

@@ -1,6 +1,7 @@
 //! Turns findings into ranked causes, and has the words that describe them.
 
 mod advice;
+mod blame;
 mod causes;
 mod detail;
 mod gaps;

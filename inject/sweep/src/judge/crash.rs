@@ -4,9 +4,12 @@ use std::os::unix::process::ExitStatusExt;
 
 use faultsweep_classifier::{Class, scan_text};
 use faultsweep_inject::observe::FATAL_SIGNALS;
-use faultsweep_inject::state::{Faulted, Handling, Kill, Process, StackKind};
+use faultsweep_inject::state::{Handling, Process};
 
-use crate::model::text::mask;
+use super::ends::{
+    BaselineEnds, end_of, ended_unseen, innermost_own, process_of, signal_of, signals_in_codes,
+    was_dismissed,
+};
 use crate::model::{
     Crash, End, Facts, FatalSignal, Frame, Language, RuntimeReport, RuntimeReportKind, Stack,
 };
@@ -58,183 +61,7 @@ impl Death {
     }
 }
 
-/// How processes end in a run with no fault. None of it counts against a trial.
-#[derive(Default)]
-pub(crate) struct BaselineEnds {
-    /// The signal that ends the command itself, which only a server can have.
-    own: Vec<i32>,
-    /// Signals that end processes which make hooked calls, and those that end others.
-    of_callers: Vec<i32>,
-    of_others: Vec<i32>,
-    /// The exit codes of processes that make hooked calls.
-    codes: Vec<i32>,
-    /// Signals that show only as exit codes.
-    in_codes: Vec<i32>,
-    /// Whether a process ends unseen, as Go's do, so that this is no sign of a signal.
-    unseen: bool,
-    signals: Vec<FatalSignal>,
-    kills: Vec<(i32, bool)>,
-    reports: Vec<RuntimeReport>,
-}
-
-fn signal_of(process: &Process) -> Option<i32> {
-    process.status?.signal()
-}
-
-fn process_of(run: &Facts, pid: u32) -> Option<&Process> {
-    run.snapshot
-        .processes
-        .iter()
-        .find(|process| process.pid == pid)
-}
-
-fn end_of(run: &Facts, pid: u32) -> Option<End> {
-    if pid == run.pid {
-        Some(run.end)
-    } else {
-        process_of(run, pid)?.status.map(End::from)
-    }
-}
-
-/// The signals that the exit codes of the command, or of a process that makes hooked calls, stand for.
-/// By custom a shell or a handler exits with 128 plus the signal.
-fn signals_in_codes(run: &Facts) -> impl Iterator<Item = (i32, bool)> {
-    let callers = run
-        .snapshot
-        .processes
-        .iter()
-        .filter(|process| process.watched);
-    let of_callers = callers.filter_map(|process| Some((process.status?.code()?, true)));
-    let codes = run
-        .end
-        .code()
-        .map(|code| (code, false))
-        .into_iter()
-        .chain(of_callers);
-    codes
-        .map(|(code, in_worker)| (code - 128, in_worker))
-        .filter(|(signal, _)| FATAL_SIGNALS.contains(signal))
-}
-
-fn ended_unseen(run: &Facts, process: &Process) -> bool {
-    process.watched && process.status.is_none() && !run.survivors.contains(&process.pid)
-}
-
-fn innermost_own(frames: &[Frame]) -> Option<&Frame> {
-    frames.iter().find(|frame| frame.is_own())
-}
-
-/// Whether another process of the run sent `process` the signal that ended it.
-fn was_dismissed(run: &Facts, process: &Process, signal: i32) -> bool {
-    let faulted = run
-        .snapshot
-        .faulted
-        .iter()
-        .filter(|faulted| faulted.pid == process.pid);
-    let sent = |faulted: &Faulted| {
-        // A supervisor that asks first and then insists has only its first signal on record.
-        let is_it = |kill: &Kill| kill.signal == signal || signal == libc::SIGKILL;
-        run.snapshot
-            .kills
-            .iter()
-            .any(|kill| kill.reaches(faulted) && kill.sender != process.pid && is_it(kill))
-    };
-    { faulted }.any(sent)
-}
-
 impl BaselineEnds {
-    pub fn of(baselines: [&Facts; 2]) -> Self {
-        let mut usual = Self::default();
-        for run in baselines {
-            if let End::Signalled(signal) = run.end {
-                usual.own.push(signal);
-            }
-            usual
-                .in_codes
-                .extend(signals_in_codes(run).map(|(signal, _)| signal));
-            usual.signals.extend(run.signals.iter().cloned());
-            usual.kills.extend(
-                run.snapshot
-                    .kills
-                    .iter()
-                    .map(|kill| (kill.signal, kill.by_timer)),
-            );
-            usual.reports.extend(run.reports.iter().cloned());
-            for process in &run.snapshot.processes {
-                let signals = if process.watched {
-                    &mut usual.of_callers
-                } else {
-                    &mut usual.of_others
-                };
-                signals.extend(signal_of(process));
-                usual
-                    .codes
-                    .extend(process.status.and_then(|status| status.code()));
-                usual.unseen |= ended_unseen(run, process);
-            }
-        }
-        usual
-    }
-
-    /// Whether `process` failed or was cut short as no baseline's did, and took its memory with it.
-    pub(super) fn cut_short(&self, run: &Facts, process: &Process) -> bool {
-        let code = process.status.and_then(|status| status.code());
-        signal_of(process).is_some_and(|signal| !self.of_callers.contains(&signal))
-            || code.is_some_and(|code| code != 0 && !self.codes.contains(&code))
-            || (!self.unseen && ended_unseen(run, process))
-    }
-
-    /// The reports of runtimes and sanitizers that no baseline has.
-    pub(super) fn new_reports<'a>(
-        &'a self,
-        run: &'a Facts,
-    ) -> impl Iterator<Item = &'a RuntimeReport> {
-        run.reports.iter().filter(|report| {
-            let is_same = |usual: &RuntimeReport| match (usual.kind, report.kind) {
-                (RuntimeReportKind::HostLeak(usual), RuntimeReportKind::HostLeak(bytes)) => {
-                    bytes <= usual
-                }
-                _ => {
-                    mask(&usual.message) == mask(&report.message)
-                        && innermost_own(&usual.frames) == innermost_own(&report.frames)
-                }
-            };
-            !self.reports.iter().any(is_same)
-        })
-    }
-
-    /// The signal with which one of the run's own processes ended a wait for the one that met the fault.
-    ///
-    /// A supervisor that ends a worker straight after the fault is acting on the worker's report. One
-    /// that does so later, and then succeeds, has cleaned up after its fallback.
-    pub(super) fn watchdog_signal(&self, run: &Facts) -> Option<i32> {
-        let ended_a_wait = |kill: &Kill, process: &Faulted| {
-            let has_stack = run
-                .snapshot
-                .stacks
-                .iter()
-                .any(|stack| stack.kind == StackKind::Hang);
-            let was_running =
-                has_stack || end_of(run, process.pid) == Some(End::Signalled(kill.signal));
-            let cleans_up = kill.sender == process.parent && !run.first.failed;
-            let gave_up = kill.by_timer
-                || (kill.reaches(process) && kill.is_overdue_for(process) && !cleans_up);
-            gave_up && was_running && kill.sender != process.pid
-        };
-        let mut kills = run
-            .snapshot
-            .kills
-            .iter()
-            .filter(|kill| !self.kills.contains(&(kill.signal, kill.by_timer)));
-        let kill = kills.find(|kill| {
-            run.snapshot
-                .faulted
-                .iter()
-                .any(|process| ended_a_wait(kill, process))
-        })?;
-        Some(kill.signal)
-    }
-
     /// `novel` is what the run printed and no baseline did.
     pub(super) fn death(
         &self,
@@ -245,7 +72,8 @@ impl BaselineEnds {
     ) -> Option<Death> {
         let by_signal = self
             .recorded_signal(run, novel)
-            .or_else(|| self.wait_status(run));
+            .or_else(|| self.wait_status(run))
+            .or_else(|| handled_terminate(run));
         let reported = self
             .new_reports(run)
             .find_map(|report| reported_death(run, report, injected, novel, exit_only));
@@ -283,7 +111,14 @@ impl BaselineEnds {
         };
         // A handler that jumps back into a program which then succeeds was probing, as for an instruction set.
         let is_fatal = |signal: &FatalSignal| {
-            signal.handling != Handling::Entered || run.answers().any(|answer| answer.failed)
+            let left_by_system_call = |process: &Process| {
+                process.watched
+                    && !process.exit_noted
+                    && process.status.is_some_and(|status| status.code().is_some())
+            };
+            signal.handling != Handling::Entered
+                || run.answers().any(|answer| answer.failed)
+                || process_of(run, signal.pid).is_some_and(left_by_system_call)
         };
         let signals = run
             .signals
@@ -372,6 +207,41 @@ impl BaselineEnds {
             in_worker,
         ))
     }
+}
+
+/// A C++ exception that shows a programming error, and that only `std::set_terminate`'s handler saw.
+fn handled_terminate(run: &Facts) -> Option<Death> {
+    const BUGS: [&str; 7] = [
+        "out_of_range",
+        "logic_error",
+        "bad_cast",
+        "bad_any_cast",
+        "bad_function_call",
+        "bad_optional_access",
+        "bad_variant_access",
+    ];
+    let is_terminate = |frame: &Frame| {
+        frame
+            .symbol
+            .as_deref()
+            .is_some_and(|name| name == "std::terminate" || THROWING.contains(&name))
+    };
+    let is_bug =
+        |name: &str| name.starts_with("std::") && BUGS.iter().any(|bug| name.ends_with(bug));
+    let mut uncaught = run
+        .throws
+        .iter()
+        .filter(|throw| throw.exit_frames.iter().any(is_terminate));
+    let throw = uncaught.find(|throw| throw.exception.as_deref().is_some_and(is_bug))?;
+    let from_terminate = throw
+        .exit_frames
+        .iter()
+        .skip_while(|frame| !is_terminate(frame));
+    Some(Death {
+        frames: Vec::from_iter(from_terminate.cloned()).into(),
+        throw_frames: throw.frames.clone(),
+        ..Death::new(Crash::Exception(throw.exception.clone()), false)
+    })
 }
 
 /// Where the first Rust panic after the fault began.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use faultsweep_inject::state::{Reach, SiteHits};
 use faultsweep_inject::{RawFrame, SiteId};
 
-use super::crash::BaselineEnds;
+use super::ends::BaselineEnds;
 use crate::model::{Facts, HeldMemory, MemoryInUse, Role};
 
 /// On an error path, this many blocks from one site are no cache: of those that the program can still

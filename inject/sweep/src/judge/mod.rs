@@ -3,6 +3,7 @@
 mod compare;
 mod contract;
 mod crash;
+mod ends;
 mod leak;
 mod message;
 mod output;
@@ -11,7 +12,8 @@ mod results;
 use std::collections::HashSet;
 
 use contract::Contract;
-use crash::{BaselineEnds, Death};
+use crash::Death;
+use ends::BaselineEnds;
 use faultsweep_classifier::{Class, stated_status};
 use faultsweep_inject::state::Uses;
 use faultsweep_inject::{Ability, FunctionId, SiteId};

@@ -129,6 +129,8 @@ pub(crate) struct Throw {
     /// The exception's type. `None` for a panic.
     pub exception: Option<String>,
     pub frames: Stack,
+    /// Where the thread went on to end its process, if it did.
+    pub exit_frames: Stack,
 }
 
 /// What a language runtime or a sanitizer reports.

@@ -256,6 +256,20 @@ impl Trial {
         format!("{}/{id}.log", Self::LOGS)
     }
 
+    /// The kind of a finding. A report of 0.1.0 has only its verdict.
+    pub(crate) fn problem_kind(&self) -> ProblemKind {
+        self.problem.unwrap_or(match self.verdict {
+            Verdict::Hung => ProblemKind::Timeout,
+            Verdict::Crashed if self.signal.is_some() => ProblemKind::FatalSignal,
+            Verdict::Swallowed => ProblemKind::WrongResult,
+            Verdict::Poisoned => ProblemKind::FailsAfterwards,
+            Verdict::Misreported => ProblemKind::WrongCause,
+            Verdict::Leaked => ProblemKind::Leak,
+            Verdict::Unreached => ProblemKind::NeverFired,
+            _ => ProblemKind::Other,
+        })
+    }
+
     /// Its largest leak.
     pub(crate) fn largest_leak(&self) -> Option<&Leak> {
         self.leaks.iter().max_by_key(|leak| leak.bytes)

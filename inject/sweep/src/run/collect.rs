@@ -106,22 +106,26 @@ fn add_stacks(facts: &mut Facts, snapshot: &Snapshot) {
         handling: stack.handling,
         frames: frames_of(&stack.frames).into(),
     }));
+    let exit_of =
+        |throw: &ThreadStack| of_kind(StackKind::Exit).find(|exit| exit.thread == throw.thread);
     let is_wanted = |stack: &&ThreadStack| {
         stack.thrown.is_none()
+            || exit_of(stack).is_some()
             || facts
                 .signals
                 .iter()
                 .any(|signal| signal.thread == stack.thread)
     };
-    facts.throws = Vec::from_iter(
-        of_kind(StackKind::Throw)
-            .filter(is_wanted)
-            .map(|stack| Throw {
-                thread: stack.thread,
-                exception: stack.thrown.clone(),
-                frames: frames_of(&stack.frames).into(),
-            }),
-    );
+    facts.throws = Vec::from_iter(of_kind(StackKind::Throw).filter(is_wanted).map(|stack| {
+        Throw {
+            thread: stack.thread,
+            exception: stack.thrown.clone(),
+            frames: frames_of(&stack.frames).into(),
+            exit_frames: exit_of(stack)
+                .map(|exit| frames_of(&exit.frames).into())
+                .unwrap_or_default(),
+        }
+    }));
     if let Some(stack) = of_kind(StackKind::Hang).next() {
         facts.hang_frames = frames_of(&stack.frames).into();
     }

@@ -1,0 +1,229 @@
+//! Finds the place in the program where the edit for one finding belongs.
+
+use std::collections::HashMap;
+
+use crate::model::text::mask;
+use crate::model::{Frame, Mode, ProblemKind, Report, Site, Trial, Verdict};
+
+/// A function, or with a position one call in it.
+type Place<'a> = (&'a str, Option<&'a str>, Option<u64>);
+
+fn call_at(frame: &Frame) -> Place<'_> {
+    (
+        &frame.module,
+        frame.symbol.as_deref(),
+        Some(frame.position()),
+    )
+}
+
+/// In stripped code, the call stands for its function.
+fn function_at(frame: &Frame) -> Place<'_> {
+    (
+        &frame.module,
+        frame.symbol.as_deref(),
+        frame.symbol.is_none().then(|| frame.position()),
+    )
+}
+
+/// Where one finding is to be fixed.
+pub(super) struct Blame<'a> {
+    pub location: Option<&'a Frame>,
+    /// Findings with one verdict and the same places share a cause.
+    pub places: Vec<Place<'a>>,
+    /// The frame of the fault's stack whose failed call was not handled, where that tells causes apart.
+    pub call: Option<&'a Frame>,
+}
+
+fn own(frames: &[Frame]) -> impl DoubleEndedIterator<Item = &Frame> {
+    frames.iter().filter(|frame| frame.is_own())
+}
+
+/// Whether a function exists only to end the process, so that its caller is where the crash is.
+fn is_abort_helper(frame: &Frame) -> bool {
+    const WORDS: [&str; 8] = [
+        "abort",
+        "assert",
+        "fatal",
+        "panic",
+        "die",
+        "terminate",
+        "uncaught",
+        "unwind",
+    ];
+    let name = frame.symbol.as_deref().unwrap_or_default().to_lowercase();
+    name.split(|c: char| !c.is_alphabetic())
+        .any(|word| WORDS.contains(&word))
+}
+
+/// The innermost call of the program's that was under way on both stacks, as its frame in each.
+fn parting<'a>(fault: &'a [Frame], other: &'a [Frame]) -> Option<(&'a Frame, &'a Frame)> {
+    let is_same_call = |(in_fault, in_other): &(usize, usize)| {
+        let (a, b) = (&fault[*in_fault], &other[*in_other]);
+        let mut callers = fault[in_fault + 1..]
+            .iter()
+            .zip(&other[in_other + 1..])
+            .peekable();
+        let is_known = a.symbol.is_some() || callers.peek().is_some();
+        b.is_own()
+            && a.module == b.module
+            && a.symbol == b.symbol
+            && is_known
+            && callers.all(|(a, b)| call_at(a) == call_at(b))
+    };
+    let mut pairs = (0..other.len())
+        .flat_map(|in_other| (0..fault.len()).map(move |in_fault| (in_fault, in_other)));
+    pairs
+        .find(is_same_call)
+        .map(|(in_fault, in_other)| (&fault[in_fault], &other[in_other]))
+}
+
+/// A C++ library must catch an exception before it leaves through a C interface. Within one program
+/// there is no such border, and the function that got the failure is the one to deal with it.
+fn blame_exception<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
+    let thrown = if trial.throw_frames.is_empty() {
+        &trial.crash_frames
+    } else {
+        &trial.throw_frames
+    };
+    let thrower = own(thrown).find(|frame| !is_abort_helper(frame))?;
+    let from_thrower = || own(thrown).skip_while(|frame| *frame != thrower);
+    let location = match from_thrower().all(|frame| frame.module == thrower.module) {
+        true => parting(&site.frames, thrown)?.1,
+        false => from_thrower()
+            .take_while(|frame| frame.module == thrower.module)
+            .last()?,
+    };
+    Some(Blame {
+        location: Some(location),
+        places: vec![function_at(location)],
+        call: None,
+    })
+}
+
+/// One function that crashes on the unchecked results of two callers needs an edit in each caller.
+fn blame_crash<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
+    let frames = &trial.crash_frames;
+    let location = own(frames)
+        .find(|frame| !is_abort_helper(frame))
+        .or(own(frames).next())?;
+    let (call, unchecked) = match parting(&site.frames, frames) {
+        Some((call, crashed_under)) => (Some(call), Some(call_at(crashed_under))),
+        None => (None, own(&site.frames).next().map(function_at)),
+    };
+    Some(Blame {
+        location: Some(location),
+        places: [call_at(location)].into_iter().chain(unchecked).collect(),
+        call,
+    })
+}
+
+/// The function that both made the allocation and met the fault should have freed it.
+fn blame_leak<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
+    let frames = &trial.largest_leak()?.frames;
+    let location = parting(&site.frames, frames)
+        .map(|(_, allocating)| allocating)
+        .or(own(frames).next())?;
+    Some(Blame {
+        location: Some(location),
+        places: vec![call_at(location)],
+        call: Some(location),
+    })
+}
+
+/// What a trial's caller got, as far as one flaw would make it the same.
+type Outcome = (Verdict, String);
+
+fn outcome(trial: &Trial) -> Outcome {
+    let message = trial
+        .key_line
+        .as_deref()
+        .filter(|_| trial.verdict == Verdict::Misreported);
+    (trial.verdict, message.map(mask).unwrap_or_default())
+}
+
+/// For each fault and call, the outcomes of the trials that went through it, each with its one site or
+/// with `None` for several.
+pub(super) struct Outcomes<'a>(
+    HashMap<(&'a str, Mode, Place<'a>), Vec<(Outcome, Option<&'a str>)>>,
+);
+
+impl<'a> Outcomes<'a> {
+    pub fn of(report: &'a Report) -> Self {
+        let mut through = HashMap::<_, Vec<(Outcome, Option<&str>)>>::new();
+        // A fallback further out says nothing of whether a status got that far.
+        let shows_status = |trial: &Trial| {
+            trial.verdict <= Verdict::Reported && trial.verdict != Verdict::Unreached
+        };
+        for (trial, site) in report
+            .trials_with_sites()
+            .filter(|(trial, _)| shows_status(trial))
+        {
+            let (outcome, id) = (outcome(trial), Some(site.id.as_str()));
+            for frame in own(&site.frames) {
+                let seen = through
+                    .entry((trial.fault.as_str(), trial.mode, call_at(frame)))
+                    .or_default();
+                match seen.iter().position(|(known, _)| *known == outcome) {
+                    Some(at) => seen[at].1 = seen[at].1.filter(|_| seen[at].1 == id),
+                    // Three different outcomes answer every question that is asked of them.
+                    None if seen.len() < 3 => seen.push((outcome.clone(), id)),
+                    None => {}
+                }
+            }
+        }
+        Self(through)
+    }
+
+    /// A call through which other trials end otherwise passes its status on. So the innermost call
+    /// through which they all end alike is the one that loses it.
+    fn blame(&self, trial: &'a Trial, site: &'a Site) -> Blame<'a> {
+        let own_outcome = outcome(trial);
+        let ends_alike = |frame: &&'a Frame| {
+            let seen = self
+                .0
+                .get(&(trial.fault.as_str(), trial.mode, call_at(frame)));
+            seen.into_iter()
+                .flatten()
+                .all(|(outcome, only_at)| *outcome == own_outcome || *only_at == Some(&site.id))
+        };
+        let location = own(&site.frames)
+            .find(ends_alike)
+            .or(own(&site.frames).next());
+        let whole_site = (
+            site.function.as_str(),
+            site.file.as_deref(),
+            site.line.map(u64::from),
+        );
+        // In a report of 0.1.0, every point's frame has the line of its macro.
+        let is_sites_own =
+            |frame: &&Frame| site.file.is_some() && site.frames.first() == Some(*frame);
+        let own_line = location.filter(is_sites_own).map(|_| whole_site);
+        Blame {
+            location,
+            places: [location.map_or(whole_site, call_at)]
+                .into_iter()
+                .chain(own_line)
+                .collect(),
+            call: location,
+        }
+    }
+}
+
+/// Where `trial` is to be fixed.
+pub(super) fn blame<'a>(trial: &'a Trial, site: &'a Site, outcomes: &Outcomes<'a>) -> Blame<'a> {
+    let from_stacks = match (trial.verdict, trial.problem_kind()) {
+        (_, ProblemKind::UncaughtException) if trial.signal.is_some() => {
+            blame_exception(trial, site).or_else(|| blame_crash(trial, site))
+        }
+        (Verdict::Crashed, _) => blame_crash(trial, site),
+        (Verdict::Leaked, _) => blame_leak(trial, site),
+        // One readiness check serves every site.
+        (_, ProblemKind::ReadyWhileFailing) => Some(Blame {
+            location: own(&site.frames).next(),
+            places: Vec::new(),
+            call: None,
+        }),
+        _ => None,
+    };
+    from_stacks.unwrap_or_else(|| outcomes.blame(trial, site))
+}
