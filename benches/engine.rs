@@ -18,6 +18,8 @@ fn seconds(desk: &Desk, line: &str, code: i32) -> f64 {
 
 /// A whole sweep's time over the time for which the program was running.
 fn overhead() {
+    /// Two that open the sweep, and one that closes it.
+    const BASELINES: f64 = 3.0;
     let (desk, job) = (Desk::with_lavapipe(), short() + " -ngl 99");
     desk.sh(&job).exits(0);
     // A hung trial would only add its time limit to both sides.
@@ -29,9 +31,9 @@ fn overhead() {
     let report = desk.report();
     let time = |run: &serde_json::Value| run["duration_ms"].as_f64().unwrap() / 1000.0;
     let trials: f64 = report.trials().iter().map(|trial| time(trial.json)).sum();
-    let runs = trials + 2.0 * time(&report.0["baseline"]);
+    let runs = trials + BASELINES * time(&report.0["baseline"]);
     println!(
-        "overhead: {:.3}x the runs ({whole:.2} s; {} trials and 2 baselines {runs:.2} s)",
+        "overhead: {:.3}x the runs ({whole:.2} s; {} trials and {BASELINES} baselines {runs:.2} s)",
         whole / runs,
         report.trials().len()
     );

@@ -254,5 +254,5 @@ fn the_rust_on_the_linking_page_does_what_it_says() {
     desk.write("src/main.rs", reworded);
     desk.sh("cargo test")
         .exits(101)
-        .says("misreported  charge:transient arena");
+        .says("misreported: the caller is not told the cause when charge:transient arena");
 }

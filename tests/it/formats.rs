@@ -77,13 +77,19 @@ fn the_schemas_describe_all_that_the_command_writes() {
         faultsweep known known.toml && faultsweep report --known known.toml && cp faultsweep.out/report.json .
         faultsweep --out shard --shard 0/1 --only vkAllocateMemory --modes once --hits all --timeout 60 \
             --nmse 0.1 --stdin known.toml -- "$ALLOCATE" "$(printf '\377')"
+        faultsweep --out deep --depth 2 --reset true --expect failed=exit:1 -- faultsweep demo-backend
+        faultsweep diff --json shard deep > diff.json
         faultsweep squeeze -- faultsweep demo-backend; cp faultsweep.out/squeeze.json .
         faultsweep run --events events.jsonl --fault point:upload=failed,nth=1 -- sh -c \
             '"$ALLOCATE"; GGML_POOL_LIMIT_MB=0.4 faultsweep demo-backend'
         echo 'refused: no room in the pool' | faultsweep classify --json - /dev/null events.jsonl > classify.jsonl
     "#;
     desk.sh(script).exits(0);
-    for (schema, file) in FORMATS.into_iter().chain([("report", "shard/report.json")]) {
+    for (schema, file) in FORMATS.into_iter().chain([
+        ("report", "shard/report.json"),
+        ("report", "deep/report.json"),
+        ("diff", "diff.json"),
+    ]) {
         assert_eq!(
             violations(schema, &desk.path(file), "closed"),
             json!([]),

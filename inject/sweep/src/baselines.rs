@@ -96,8 +96,8 @@ impl<'a> Baselines<'a> {
         let mut modules = ModuleWatch::new(subject.command(), &first);
         files.changes();
         let runs = [first, run(2)?];
-        modules.accept_rewritten();
-        modules.check()?;
+        modules.accept_rewritten(&runs);
+        modules.check(false)?;
 
         let names = SiteNames {
             describe: run::describe_site,
@@ -151,7 +151,12 @@ impl<'a> Baselines<'a> {
 
     /// Refuses to go on if the program or a library is no longer that of the baselines.
     pub fn check_modules(&self) -> Result<()> {
-        self.modules.lock().check()
+        self.modules.lock().check(false)
+    }
+
+    /// The same after a run that missed a site, which even a module that every run rewrites can explain.
+    pub fn check_all_modules(&self) -> Result<()> {
+        self.modules.lock().check(true)
     }
 
     /// Runs the subject with no fault once more. If that no longer does what the baselines did, says

@@ -67,7 +67,9 @@ pub(crate) fn run_trial(
         }
     }
     let (finding, facts) = kept.expect("there is at least one attempt");
-    if finding.verdict.is_finding() {
+    if finding.verdict == Verdict::Unreached {
+        baselines.check_all_modules()?;
+    } else if finding.verdict.is_finding() {
         baselines.check_modules()?;
     }
     let can_fail = |(function, site): &(FunctionId, Site)| {

@@ -8,7 +8,7 @@ use faultsweep_inject::Watch;
 use crate::baselines::{Baselines, OnBaseline};
 use crate::damage::DamageWatch;
 use crate::explain::{baseline_gaps, damaged_state_gap, refusals};
-use crate::explore::{Plan, Queue, Scope};
+use crate::explore::{Lead, Plan, Queue, Scope};
 use crate::jobs::{Jobs, with_jobs};
 use crate::model::{
     Baseline, Excerpt, Facts, Options, Planned, Report, Result, Shard, Site, Trial, memory_of,
@@ -146,7 +146,7 @@ impl<'a> Survey<'a> {
             stored: report
                 .trials
                 .iter()
-                .map(|trial| (trial.id.clone(), trial.clone()))
+                .map(|trial| (trial.id.clone(), Lead::of(trial)))
                 .collect(),
             overlapping: HashSet::new(),
             unreported: Vec::new(),
@@ -184,7 +184,7 @@ struct Progress<'a, 'callback> {
     queue: Queue<'a>,
     damage: &'a mut DamageWatch,
     /// The trials of an earlier sweep that this one resumes.
-    stored: HashMap<String, Trial>,
+    stored: HashMap<String, Lead>,
     /// The running trials that have had another beside them.
     overlapping: HashSet<String>,
     /// Trials that have ended, and wait for the state to be checked or for the next ones to start.
@@ -227,7 +227,7 @@ impl Progress<'_, '_> {
             && let Some(planned) = self.queue.take()
         {
             match self.stored.remove(&planned.id) {
-                Some(trial) => self.follow(&planned, Some(&trial)),
+                Some(lead) => self.follow(&planned, Some(lead)),
                 None => {
                     if jobs.running() > 0 {
                         self.overlapping
@@ -239,8 +239,8 @@ impl Progress<'_, '_> {
         }
     }
 
-    fn follow(&mut self, planned: &Planned, trial: Option<&Trial>) {
-        self.queue.finish(planned, trial, |id| {
+    fn follow(&mut self, planned: &Planned, lead: Option<Lead>) {
+        self.queue.finish(planned, lead, |id| {
             self.report.sites.iter().find(|site| site.id == id)
         });
     }
@@ -266,7 +266,7 @@ impl Progress<'_, '_> {
             }
         }
         let trial = ended.as_ref().map(|ended| &ended.trial);
-        self.follow(&planned, trial);
+        self.follow(&planned, trial.map(Lead::of));
         self.report.void_trials += u64::from(trial.is_none());
         let overlapped = self.overlapping.remove(&planned.id);
         let suspicious =

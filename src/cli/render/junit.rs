@@ -1,17 +1,63 @@
-//! `junit.xml`: a suite for each function, and a case for each trial.
+//! `junit.xml`: a suite for each function, and a case for each trial. It is written case by case,
+//! so that a large sweep's is never in memory.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
+use std::io::{self, Write};
 
 use faultsweep_sweep::report::{Group, Site};
 use faultsweep_sweep::text::{one_line, printable};
 use faultsweep_sweep::{Report, Trial, Verdict};
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
 
 const MOST_IN_A_LINE: usize = 500;
+const OWN_SUITE: &str = "sweep";
 
-pub fn xml(report: &Report) -> String {
-    let places = places(&report.sites);
+/// How a case did not pass. Each is the name of its element.
+const FAILURE: &str = "failure";
+const ERROR: &str = "error";
+const SKIPPED: &str = "skipped";
+
+enum Case<'a> {
+    Trial(&'a Trial, &'a Site),
+    /// Something that no trial shows, with its element and its message. It is never a pass.
+    AboutTheSweep(String, &'static str, &'static str),
+}
+
+impl Case<'_> {
+    /// `None` for a pass.
+    fn element(&self) -> Option<&'static str> {
+        match self {
+            Self::Trial(trial, _) if trial.is_new_finding() => Some(FAILURE),
+            Self::Trial(trial, _) => (trial.verdict.is_finding()
+                || trial.verdict == Verdict::Unchecked)
+                .then_some(SKIPPED),
+            Self::AboutTheSweep(_, element, _) => Some(element),
+        }
+    }
+
+    fn milliseconds(&self) -> u64 {
+        if let Self::Trial(trial, _) = self {
+            trial.duration_ms
+        } else {
+            0
+        }
+    }
+}
+
+fn seconds(milliseconds: u64) -> String {
+    format!("{}.{:03}", milliseconds / 1000, milliseconds % 1000)
+}
+
+fn count<'a>(cases: impl IntoIterator<Item = &'a Case<'a>>, element: &str) -> String {
+    cases
+        .into_iter()
+        .filter(|case| case.element() == Some(element))
+        .count()
+        .to_string()
+}
+
+pub fn write(report: &Report, file: impl Write) -> io::Result<()> {
     let groups = report.all_groups();
     let stories: Vec<_> = groups.iter().map(cause_lines).collect();
     let members = groups.iter().zip(&stories).flat_map(|(group, story)| {
@@ -20,38 +66,101 @@ pub fn xml(report: &Report) -> String {
             .iter()
             .map(move |(trial, _)| (&trial.id, story))
     });
-    let causes: HashMap<_, _> = members.collect();
-    let mut suites = BTreeMap::new();
+    let (causes, places) = (HashMap::<_, _>::from_iter(members), places(&report.sites));
+    let mut of_functions = BTreeMap::<_, Vec<_>>::new();
     for (trial, site) in report.trials_with_sites() {
-        let target = line(&site.target());
-        let name = format!("{}{}", trial.what(), places[site.id.as_str()]);
-        let mut case = TestCase::new(
-            line(&name),
-            status(trial, site, causes.get(&trial.id).copied()),
-        );
-        let time = Duration::from_millis(trial.duration_ms);
-        case.set_classname(&target).set_time(time);
-        let suite = suites
-            .entry(target)
-            .or_insert_with_key(|name| TestSuite::new(name));
-        suite.set_time(suite.time.unwrap_or_default().saturating_add(time));
-        suite.add_test_case(case);
+        of_functions
+            .entry(line(&site.target()))
+            .or_default()
+            .push(Case::Trial(trial, site));
     }
-    let mut junit = quick_junit::Report::new("faultsweep");
-    junit.add_test_suites(about_the_sweep(report));
-    junit.add_test_suites(suites.into_values());
-    let xml = junit
-        .to_string()
-        .expect("writing text to memory cannot fail");
-    // Jenkins's schema allows this count on a suite, but not on the root, which comes first.
-    xml.replacen(&format!(r#" skipped="{}""#, junit.skipped), "", 1)
+    let own = Some((OWN_SUITE.to_owned(), about_the_sweep(report)))
+        .filter(|(_, cases)| !cases.is_empty());
+    let suites: Vec<_> = own.into_iter().chain(of_functions).collect();
+
+    let write_case = |xml: &mut Writer<_>, suite: &str, case: &Case| {
+        let name = match case {
+            Case::Trial(trial, site) => {
+                line(&format!("{}{}", trial.what(), places[site.id.as_str()]))
+            }
+            Case::AboutTheSweep(name, ..) => line(name),
+        };
+        let time = seconds(case.milliseconds());
+        let start = xml.create_element("testcase").with_attributes([
+            ("name", &*name),
+            ("classname", suite),
+            ("time", &time),
+        ]);
+        let Some(element) = case.element() else {
+            return start.write_empty().map(drop);
+        };
+        let write_outcome = |xml: &mut Writer<_>| match case {
+            Case::Trial(trial, site) => {
+                let attributes = [
+                    ("message", &*line(&message(trial))),
+                    ("type", &*trial.verdict.to_string()),
+                ];
+                let story = lines(&story(trial, site, causes.get(&trial.id).copied()));
+                xml.create_element(element)
+                    .with_attributes(attributes)
+                    .write_text_content(BytesText::new(&story))
+                    .map(drop)
+            }
+            Case::AboutTheSweep(.., message) => xml
+                .create_element(element)
+                .with_attribute(("message", *message))
+                .write_empty()
+                .map(drop),
+        };
+        start.write_inner_content(write_outcome).map(drop)
+    };
+    let write_suite = |xml: &mut Writer<_>, (name, cases): &(String, Vec<Case>)| {
+        let time = seconds(
+            cases
+                .iter()
+                .map(Case::milliseconds)
+                .fold(0, u64::saturating_add),
+        );
+        xml.create_element("testsuite")
+            .with_attributes([
+                ("name", &**name),
+                ("tests", &cases.len().to_string()),
+                ("time", &time),
+            ])
+            .with_attributes([
+                ("skipped", &*count(cases, SKIPPED)),
+                ("errors", &count(cases, ERROR)),
+                ("failures", &count(cases, FAILURE)),
+            ])
+            .write_inner_content(|xml| {
+                cases
+                    .iter()
+                    .try_for_each(|case| write_case(xml, name, case))
+            })
+            .map(drop)
+    };
+    let all = || suites.iter().flat_map(|(_, cases)| cases);
+    let mut xml = Writer::new_with_indent(file, b' ', 4);
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    // Jenkins's schema allows a count of skipped cases on a suite, but not on the root.
+    xml.create_element("testsuites")
+        .with_attributes([
+            ("name", "faultsweep"),
+            ("tests", &all().count().to_string()),
+        ])
+        .with_attributes([
+            ("failures", &*count(all(), FAILURE)),
+            ("errors", &count(all(), ERROR)),
+        ])
+        .write_inner_content(|xml| suites.iter().try_for_each(|suite| write_suite(xml, suite)))?;
+    xml.into_inner().write_all(b"\n")
 }
 
 fn line(text: &str) -> String {
     lines(&one_line(text, MOST_IN_A_LINE))
 }
 
-/// quick-junit drops a tab, which would join two words, and keeps characters that XML forbids.
+/// XML forbids most control characters, and in an attribute it reads a tab as one space.
 fn lines(text: &str) -> String {
     printable(text).replace('\t', "    ")
 }
@@ -95,23 +204,16 @@ fn cause_lines(group: &Group) -> String {
     format!("cause: {}{}", group.title(), String::from_iter(rows))
 }
 
-fn status(trial: &Trial, site: &Site, cause: Option<&String>) -> TestCaseStatus {
+fn message(trial: &Trial) -> String {
     let (verdict, flaky) = (trial.verdict, if trial.flaky { " (flaky)" } else { "" });
-    let (mut status, message) = match &trial.known {
-        _ if verdict == Verdict::Unchecked => (
-            TestCaseStatus::skipped(),
-            format!("{verdict}{flaky}: no result was compared"),
-        ),
-        _ if !verdict.is_finding() => return TestCaseStatus::success(),
-        Some(reason) => (
-            TestCaseStatus::skipped(),
-            format!("known {verdict}{flaky}: {reason}"),
-        ),
-        None => (
-            TestCaseStatus::non_success(NonSuccessKind::Failure),
-            format!("{verdict}{flaky}: {}", trial.detail),
-        ),
-    };
+    match &trial.known {
+        _ if verdict == Verdict::Unchecked => format!("{verdict}{flaky}: no result was compared"),
+        Some(reason) => format!("known {verdict}{flaky}: {reason}"),
+        None => format!("{verdict}{flaky}: {}", trial.detail),
+    }
+}
+
+fn story(trial: &Trial, site: &Site, cause: Option<&String>) -> String {
     let mut story = trial.explain(site);
     story.extend(cause.cloned());
     story.push(format!("replay: {}", trial.replay));
@@ -122,40 +224,30 @@ fn status(trial: &Trial, site: &Site, cause: Option<&String>) -> TestCaseStatus 
     ];
     let output = output.iter().filter(|(_, text)| !text.trim().is_empty());
     story.extend(output.map(|(title, text)| format!("\n--- {title} ---\n{}", text.trim_end())));
-    status
-        .set_type(verdict.to_string())
-        .set_message(line(&message))
-        .set_description(lines(&story.join("\n")));
-    status
+    story.join("\n")
 }
 
-/// Cases for what no trial shows. None of them is a pass.
-fn about_the_sweep(report: &Report) -> Option<TestSuite> {
-    const NAME: &str = "sweep";
-    let mut suite = TestSuite::new(NAME);
-    let mut add = |name: &str, mut status: TestCaseStatus, message: &str| {
-        status.set_message(message);
-        let mut case = TestCase::new(line(name), status);
-        case.set_classname(NAME);
-        suite.add_test_case(case);
-    };
-    if !report.complete {
-        let error = TestCaseStatus::non_success(NonSuccessKind::Error);
-        add(
+fn about_the_sweep(report: &Report) -> Vec<Case<'_>> {
+    let whole = match (report.complete, report.trials.is_empty()) {
+        (false, _) => Some((
             "runs to its end",
-            error,
+            ERROR,
             "the sweep did not run to its end; finish it with --resume",
-        );
-    } else if report.trials.is_empty() {
-        add("has trials", TestCaseStatus::skipped(), "no trial ran");
-    }
-    for entry in &report.stale_known {
-        let name = format!("known entry {entry}");
-        add(
-            &name,
-            TestCaseStatus::skipped(),
+        )),
+        (true, true) => Some(("has trials", SKIPPED, "no trial ran")),
+        (true, false) => None,
+    };
+    let whole = whole
+        .map(|(name, element, message)| Case::AboutTheSweep(name.to_owned(), element, message));
+    let stale = |entry| {
+        Case::AboutTheSweep(
+            format!("known entry {entry}"),
+            SKIPPED,
             "stale: no finding matches it",
-        );
-    }
-    (suite.tests > 0).then_some(suite)
+        )
+    };
+    whole
+        .into_iter()
+        .chain(report.stale_known.iter().map(stale))
+        .collect()
 }

@@ -17,7 +17,7 @@ use super::terminal::print;
 /// Writes the files that go beside `report.json`.
 pub fn files(report: &Report, folder: &Folder) -> Result<()> {
     folder.write_with("report.html", |file| html::sweep(report, file))?;
-    folder.write("junit.xml", junit::xml(report).as_bytes())
+    folder.write_with("junit.xml", |file| junit::write(report, file))
 }
 
 /// Writes the files that go beside `squeeze.json`.

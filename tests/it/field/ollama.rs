@@ -68,7 +68,7 @@ fn release_0_9_6_fails_without_the_cause_and_never_swallows() {
     let report = sweep("0.9.6").report();
     assert_eq!(
         tally(report.select("ggml_graph_compute", "out_of_memory", "once")),
-        "2 misreported"
+        "8 misreported"
     );
-    assert_eq!(tally(report.trials()), "2 misreported, 2 reported");
+    assert_eq!(tally(report.trials()), "8 misreported, 8 reported");
 }

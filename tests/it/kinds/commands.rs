@@ -35,6 +35,17 @@ fn a_library_that_changes_during_a_sweep_is_refused() {
 }
 
 #[test]
+fn a_library_that_every_run_builds_again_is_no_change() {
+    let desk = desk_with_a_library("cp");
+    let rebuild = "cp libengine.so next.so && date +%N >>next.so && mv next.so libengine.so";
+    sweep(
+        &desk,
+        &format!("--modes once -- sh -c '{rebuild} && ./host'"),
+        "reported",
+    );
+}
+
+#[test]
 fn replay_refuses_a_library_that_has_changed() {
     for install in ["cp", "ln -s"] {
         let desk = desk_with_a_library(install);

@@ -75,6 +75,9 @@ pub(super) fn next_step(
         ProblemKind::ServerEnded => "reply with the error and go on serving; only a lost device is a reason to exit".to_owned(),
         ProblemKind::Timeout => format!("check the result of {call}, put a limit on any retry, and wake whatever waits for the work"),
         ProblemKind::Deadlock => format!("release the lock, or signal the waiting thread, {release}"),
+        ProblemKind::WrongResult if class.is_none() => {
+ format!("no status shows this fault, so check the values themselves, as for NaN, and {pass_on}")
+ }
         ProblemKind::WrongResult => format!("check the status there, and {pass_on}"),
         ProblemKind::FailsAfterwards => format!("undo what the failed request changed, and give back its slot or context {release}"),
         ProblemKind::ReadyWhileFailing => "make the readiness check fail once the device is lost, or exit non-zero to be restarted".to_owned(),

@@ -179,12 +179,13 @@ impl<'a> Outcomes<'a> {
     fn blame(&self, trial: &'a Trial, site: &'a Site) -> Blame<'a> {
         let own_outcome = outcome(trial);
         let ends_alike = |frame: &&'a Frame| {
-            let seen = self
-                .0
-                .get(&(trial.fault.as_str(), trial.mode, call_at(frame)));
-            seen.into_iter()
-                .flatten()
-                .all(|(outcome, only_at)| *outcome == own_outcome || *only_at == Some(&site.id))
+            // Every site has a trial in mode `once`, and few have the others.
+            let seen = |mode| self.0.get(&(trial.fault.as_str(), mode, call_at(frame)));
+            let mut seen = [trial.mode, Mode::Once]
+                .into_iter()
+                .filter_map(seen)
+                .flatten();
+            seen.all(|(outcome, only_at)| *outcome == own_outcome || *only_at == Some(&site.id))
         };
         let location = own(&site.frames)
             .find(ends_alike)

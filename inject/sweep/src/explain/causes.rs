@@ -15,9 +15,10 @@ fn title(members: &[Member], location: &Frame) -> String {
     let others = || members.iter().map(|(_, other, _)| *other);
     let one_target =
         others().all(|other| (&other.function, &other.label) == (&site.function, &site.label));
-    let one_caller = trial.verdict == Verdict::Crashed
-        && !trial.crash_frames.is_empty()
-        && others().all(|other| other.symbols().next() == site.symbols().next());
+    let crashed_there =
+        trial.verdict == Verdict::Crashed && trial.crash_frames.iter().any(Frame::is_own);
+    let one_caller =
+        crashed_there && others().all(|other| other.symbols().next() == site.symbols().next());
     let function = location.name();
     let call = if one_target {
         site.target()
@@ -38,21 +39,21 @@ fn title(members: &[Member], location: &Frame) -> String {
                 one_line(trial.exception.as_deref().unwrap_or("an exception"), 120)
             )
         }
-        ProblemKind::FatalSignal if trial.crash_frames.is_empty() => {
-            format!(
-                "{} after {call} fails in {function}",
-                trial
-                    .signal
-                    .map_or_else(|| "a signal".to_owned(), signal_name)
-            )
-        }
         ProblemKind::FatalSignal => {
-            format!(
-                "{} in {function} after {call} fails",
-                trial
-                    .signal
-                    .map_or_else(|| "a signal".to_owned(), signal_name)
-            )
+            let signal = trial
+                .signal
+                .map_or_else(|| "a signal".to_owned(), signal_name);
+            match trial.crash_frames.first() {
+                _ if crashed_there => format!("{signal} in {function} after {call} fails"),
+                // A driver's own thread has none of the program's functions on its stack.
+                Some(frame) if !frame.module.is_empty() => {
+                    format!(
+                        "{signal} in {} after {call} fails in {function}",
+                        one_line(&frame.module, 60)
+                    )
+                }
+                _ => format!("{signal} after {call} fails in {function}"),
+            }
         }
         ProblemKind::Sanitizer => {
             format!("a sanitizer reports an error in {function} after {call} fails")

@@ -128,16 +128,16 @@ impl<'a> Group<'a> {
                 .map_or_else(|| self.cause.location.describe(), describe),
         ));
         // The detail quotes the key line, which reads better in a row of its own.
-        let quoted = trial
-            .key_line
-            .as_deref()
-            .and_then(|line| trial.detail.strip_suffix(line));
-        let result = quoted.map(|start| start.trim_end_matches(": ").trim_end_matches(" after"));
-        rows.push(("result", one_line(result.unwrap_or(&trial.detail), 500)));
+        let key_line = trial.key_line.as_deref();
+        let quoted = key_line.and_then(|line| trial.detail.rsplit_once(&format!(": {line}")));
+        let result =
+            quoted.map(|(before, after)| before.trim_end_matches(" after").to_owned() + after);
+        rows.push((
+            "result",
+            one_line(result.as_ref().unwrap_or(&trial.detail), 500),
+        ));
         rows.extend(
-            trial
-                .key_line
-                .as_ref()
+            key_line
                 .filter(|_| quoted.is_some())
                 .map(|line| ("printed", one_line(line, 500))),
         );

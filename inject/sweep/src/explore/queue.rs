@@ -18,6 +18,25 @@ pub(crate) struct Series {
     followed: HashSet<String>,
 }
 
+/// What a finished trial says about the trials that could follow it.
+pub(crate) struct Lead {
+    is_finding: bool,
+    has_later_hits: bool,
+    has_later_calls: bool,
+    error_path_sites: Vec<String>,
+}
+
+impl Lead {
+    pub fn of(trial: &Trial) -> Self {
+        Self {
+            is_finding: trial.verdict.is_finding(),
+            has_later_hits: trial.later_hits > 0,
+            has_later_calls: trial.later_calls > 0,
+            error_path_sites: trial.error_path_sites.clone(),
+        }
+    }
+}
+
 pub(crate) struct Queue<'a> {
     plan: &'a Plan,
     /// How many of the plan's starts have been taken.
@@ -77,26 +96,27 @@ impl<'a> Queue<'a> {
         Some(planned)
     }
 
-    /// Adds what follows from `planned`. `trial` is `None` if its fault had nothing to act on.
+    /// Adds what follows from `planned`. `lead` is `None` if its fault had nothing to act on.
     pub fn finish<'s>(
         &mut self,
         planned: &Planned,
-        trial: Option<&Trial>,
+        lead: Option<Lead>,
         site_of: impl Fn(&str) -> Option<&'s Site>,
     ) {
         let mut series = self.running.remove(&planned.id).unwrap_or_default();
-        if let Some(trial) = trial {
-            if trial.mode == Mode::Once {
+        if let Some(lead) = lead {
+            let fault = planned.fault();
+            if fault.mode == Mode::Once {
                 // A mode that would fail no further call than `once` did could show nothing new.
                 series.pending.retain(|next| match next.fault().mode {
-                    Mode::Repeat => trial.later_hits > 0,
-                    _ => trial.later_calls > 0,
+                    Mode::Repeat => lead.has_later_hits,
+                    _ => lead.has_later_calls,
                 });
             }
             // After a finding, a second fault would only show the same flaw again.
-            if planned.faults.len() < self.plan.scope.depth && !trial.verdict.is_finding() {
-                let failing = site_of(&trial.site).filter(|_| trial.mode == Mode::Persistent);
-                let sites = trial.error_path_sites.iter().filter_map(|id| site_of(id));
+            if planned.faults.len() < self.plan.scope.depth && !lead.is_finding {
+                let failing = site_of(&fault.site).filter(|_| fault.mode == Mode::Persistent);
+                let sites = lead.error_path_sites.iter().filter_map(|id| site_of(id));
                 let still_work = sites
                     .filter(|site| failing.is_none_or(|failing| failing.function != site.function));
                 still_work

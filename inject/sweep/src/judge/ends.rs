@@ -76,20 +76,24 @@ pub(super) fn innermost_own(frames: &[Frame]) -> Option<&Frame> {
 
 /// Whether another process of the run sent `process` the signal that ended it.
 pub(super) fn was_dismissed(run: &Facts, process: &Process, signal: i32) -> bool {
+    // A program that links 0.1.0 does not record its group, so only a signal to its own id is seen.
     let faulted = run
         .snapshot
         .faulted
         .iter()
-        .filter(|faulted| faulted.pid == process.pid);
-    let sent = |faulted: &Faulted| {
-        // A supervisor that asks first and then insists has only its first signal on record.
-        let is_it = |kill: &Kill| kill.signal == signal || signal == libc::SIGKILL;
-        run.snapshot
-            .kills
-            .iter()
-            .any(|kill| kill.reaches(faulted) && kill.sender != process.pid && is_it(kill))
+        .find(|faulted| faulted.pid == process.pid);
+    let reaches = |kill: &Kill| {
+        faulted.map_or(
+            kill.target == process.pid as i32 && !kill.by_timer,
+            |faulted| kill.reaches(faulted),
+        )
     };
-    { faulted }.any(sent)
+    // A supervisor that asks first and then insists has only its first signal on record.
+    let is_it = |kill: &Kill| kill.signal == signal || signal == libc::SIGKILL;
+    run.snapshot
+        .kills
+        .iter()
+        .any(|kill| reaches(kill) && kill.sender != process.pid && is_it(kill))
 }
 
 impl BaselineEnds {

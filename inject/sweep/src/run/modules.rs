@@ -20,6 +20,8 @@ struct Module {
     stamp: Stamp,
     /// For a module that site ids depend on, its contents, so that a mere `touch` is no change.
     hash: Option<String>,
+    /// Whether the command seems to write it anew each time, as one that builds first does.
+    rewritten: bool,
 }
 
 /// Notices a change to the program or its libraries. Site ids and the right result are those of one build.
@@ -41,6 +43,7 @@ impl ModuleWatch {
             let module = Module {
                 stamp: Some(stamp(path)?),
                 hash: hashed.then(|| hash_of(path)).flatten(),
+                rewritten: false,
             };
             Some((path.clone(), module))
         };
@@ -52,15 +55,25 @@ impl ModuleWatch {
         )
     }
 
-    /// After the second baseline, stops watching libraries that the command itself writes anew each time.
-    pub fn accept_rewritten(&mut self) {
-        self.0
-            .retain(|path, module| module.hash.is_some() || stamp(path) == module.stamp);
+    /// After the second baseline, notes the files that have been written with no site moving.
+    pub fn accept_rewritten(&mut self, baselines: &[Facts; 2]) {
+        let [first, second] = baselines
+            .each_ref()
+            .map(|run| BTreeSet::from_iter(run.snapshot.sites.iter().map(|seen| seen.id)));
+        self.0.retain(|path, module| {
+            module.rewritten = stamp(path) != module.stamp && first == second;
+            module.hash.is_some() || stamp(path) == module.stamp
+        });
     }
 
-    /// Refuses to go on if a module is no longer what it was.
-    pub fn check(&mut self) -> Result<()> {
-        for (path, module) in &mut self.0 {
+    /// Refuses to go on if a module is no longer what it was. One that the command rewrites counts
+    /// only if a run has `missed_a_site`.
+    pub fn check(&mut self, missed_a_site: bool) -> Result<()> {
+        for (path, module) in self
+            .0
+            .iter_mut()
+            .filter(|(_, module)| missed_a_site || !module.rewritten)
+        {
             let now = stamp(path);
             if now != module.stamp && (module.hash.is_none() || hash_of(path) != module.hash) {
                 return Err(Error::Changed(format!(
