@@ -191,7 +191,7 @@ unsafe extern "C-unwind" fn relay(signal: c_int, info: *mut siginfo_t, context: 
     // that takes only the signal's number ignores the other two arguments.
     unsafe {
         let errno = *libc::__errno_location();
-        if signal == STACK_SIGNAL && info.as_ref().is_some_and(|info| is_stack_request(info)) {
+        if signal == STACK_SIGNAL && info.as_ref().is_some_and(is_stack_request) {
             answer_stack_request(state);
             *libc::__errno_location() = errno;
             return;

@@ -14,7 +14,8 @@ pub(crate) struct Jobs<'scope, 'env, Task, Done> {
     running: usize,
     /// With one job there is no thread, since a subject may fork. Its task waits here.
     unstarted: VecDeque<Task>,
-    ended: (Sender<Ended<Task, Done>>, Receiver<Ended<Task, Done>>),
+    sender: Sender<Ended<Task, Done>>,
+    ended: Receiver<Ended<Task, Done>>,
 }
 
 /// Gives `body` up to `most` jobs that do `work`. Any that it leaves running are waited for.
@@ -23,6 +24,7 @@ pub(crate) fn with_jobs<Task: Send, Done: Send, Out>(
     work: &(dyn Fn(&Task) -> Done + Sync),
     body: impl FnOnce(&mut Jobs<Task, Done>) -> Out,
 ) -> Out {
+    let (sender, ended) = mpsc::channel();
     std::thread::scope(|scope| {
         body(&mut Jobs {
             scope,
@@ -30,7 +32,8 @@ pub(crate) fn with_jobs<Task: Send, Done: Send, Out>(
             most: most.max(1),
             running: 0,
             unstarted: VecDeque::new(),
-            ended: mpsc::channel(),
+            sender,
+            ended,
         })
     })
 }
@@ -49,7 +52,7 @@ impl<'scope, Task: Send + 'scope, Done: Send + 'scope> Jobs<'scope, '_, Task, Do
         if self.most == 1 {
             return self.unstarted.push_back(task);
         }
-        let (work, ended) = (self.work, self.ended.0.clone());
+        let (work, ended) = (self.work, self.sender.clone());
         self.scope.spawn(move || {
             let done = catch_unwind(AssertUnwindSafe(|| work(&task)));
             let _ = ended.send((task, done));
@@ -68,7 +71,7 @@ impl<'scope, Task: Send + 'scope, Done: Send + 'scope> Jobs<'scope, '_, Task, Do
             let done = (self.work)(&task);
             return Some((task, done));
         }
-        let (task, done) = self.ended.1.recv().ok()?;
+        let (task, done) = self.ended.recv().ok()?;
         Some((task, done.unwrap_or_else(|panic| resume_unwind(panic))))
     }
 }

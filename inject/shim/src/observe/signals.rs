@@ -97,11 +97,8 @@ extern "C" fn kill(pid: pid_t, signal: c_int) -> c_int {
     {
         let _errno = Errno::save();
         // SAFETY: no precondition.
-        let target = if pid == 0 {
-            -unsafe { libc::getpgrp() }
-        } else {
-            pid
-        };
+        let own_group = unsafe { libc::getpgrp() };
+        let target = if pid == 0 { -own_group } else { pid };
         if !is_dying(target)
             && state.note_kill(target, signal, is_timer_driven())
             && let Some((process, thread)) = state.fault_thread()

@@ -141,15 +141,15 @@ fn outcome(trial: &Trial) -> Outcome {
     (trial.verdict, message.map(mask).unwrap_or_default())
 }
 
-/// For each fault and call, the outcomes of the trials that went through it, each with its one site or
-/// with `None` for several.
-pub(super) struct Outcomes<'a>(
-    HashMap<(&'a str, Mode, Place<'a>), Vec<(Outcome, Option<&'a str>)>>,
-);
+/// Different outcomes, each with its one site or with `None` for several.
+type OutcomesAt<'a> = Vec<(Outcome, Option<&'a str>)>;
+
+/// For each fault, mode and call, the outcomes of the trials that went through it.
+pub(super) struct Outcomes<'a>(HashMap<(&'a str, Mode, Place<'a>), OutcomesAt<'a>>);
 
 impl<'a> Outcomes<'a> {
     pub fn of(report: &'a Report) -> Self {
-        let mut through = HashMap::<_, Vec<(Outcome, Option<&str>)>>::new();
+        let mut through = HashMap::<_, OutcomesAt>::new();
         // A fallback further out says nothing of whether a status got that far.
         let shows_status = |trial: &Trial| {
             trial.verdict <= Verdict::Reported && trial.verdict != Verdict::Unreached
