@@ -1,4 +1,4 @@
-//! Decides when a run with no fault is worth its time, and which trial is to blame if it disagrees.
+//! Decides when a run with no fault is worth its time, and which trial to blame if that disagrees.
 
 use std::collections::{BTreeSet, HashSet};
 
