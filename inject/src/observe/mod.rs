@@ -31,7 +31,8 @@ pub fn start(state: &State) {
     }
 }
 
-fn thread_id() -> u32 {
+/// The kernel's id of the calling thread. Safe in a signal handler.
+pub fn thread_id() -> u32 {
     // SAFETY: no precondition.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }

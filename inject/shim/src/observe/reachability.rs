@@ -12,6 +12,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
+use faultsweep_inject::observe::thread_id;
 use faultsweep_inject::state::Reach;
 use faultsweep_inject::{Held, SHIM_FILE, TrackedBlock, each_module, walk_stack};
 use parking_lot::Mutex;
@@ -36,18 +37,13 @@ struct Tracked {
     block: Weak<TrackedBlock>,
     /// With its bits inverted, so that the search cannot find this copy.
     inverted_handle: u64,
-    thread: libc::pid_t,
+    thread: u32,
     process: u32,
     /// Whether only compiled code was on the stack that allocated it.
     native: bool,
 }
 
 static TRACKED: Mutex<Vec<Tracked>> = Mutex::new(Vec::new());
-
-fn thread_id() -> libc::pid_t {
-    // SAFETY: no precondition.
-    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
-}
 
 fn is_one_of(module: &std::ffi::CStr, names: &[&str]) -> bool {
     let file = module

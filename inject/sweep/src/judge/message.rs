@@ -7,14 +7,10 @@ use regex::Regex;
 
 use super::output::BaselineOutput;
 use crate::model::Answer;
-use crate::model::text::one_line;
+use crate::model::text::{one_line, pattern};
 
 /// The most characters of a line that a finding quotes.
 const WIDTH: usize = 300;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 /// The class that an answer gives its caller.
 pub(super) struct NamedClass {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::model::text::printable;
+use crate::model::text::{pattern, printable};
 use crate::model::{Frame, Language, RuntimeReport, RuntimeReportKind, Stack};
 
 /// A program in a loop can print reports without end, and the first are the ones that matter.
@@ -37,10 +37,6 @@ const JAVASCRIPT_BUGS: [&str; 5] = [
     "SyntaxError",
     "AssertionError",
 ];
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 /// Reads the report that begins at the first of these lines.
 type Reader = fn(&Captures, &[&str]) -> Option<RuntimeReport>;

@@ -8,6 +8,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::model::text::pattern;
+
 /// Within a group, values this many times the median are a group of their own.
 const OUTLIER: f64 = 100.0;
 /// Near zero a value is all rounding error. So none counts as smaller than this share of the largest
@@ -37,10 +39,6 @@ struct Number<'a> {
 }
 
 type Pair<'a> = (Number<'a>, Number<'a>);
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 /// The numbers of `text`, and the rest of it. White space goes, since columns shift with their values.
 fn split(text: &str) -> (Vec<Number<'_>>, String) {
