@@ -62,6 +62,11 @@ fn unpack_into(folder: &Path) -> io::Result<PathBuf> {
         .create(folder)?;
     let folder = folder.canonicalize()?;
     check(&folder)?;
+    // Of two commands that start together, the second must not replace what the first has put in
+    // use: that would be taken for a change to the program under test.
+    let turn = fs::File::open(&folder)?;
+    // Some network file systems cannot lock a folder, and the race is no reason to refuse them.
+    let _ = turn.lock();
     let library = folder.join(SHIM_FILE);
     let manifest = json!({
         "file_format_version": "1.1.2",
