@@ -398,7 +398,7 @@ faultsweep_error faultsweep_sweep_add_only(struct faultsweep_sweep *sweep, const
 // Tries these hits of each site, in place of the first and the last.
 faultsweep_error faultsweep_sweep_set_hits(struct faultsweep_sweep *sweep, faultsweep_hits hits);
 
-// Calls a run hung after this long, in place of five times the baseline and at least 20 s.
+// Calls a run hung after this long, in place of a few times the baselines and at least 20 s.
 faultsweep_error faultsweep_sweep_set_timeout(struct faultsweep_sweep *sweep, double seconds);
 
 // Adds `size` bytes to the callback's result. Results must match byte for byte.

@@ -176,7 +176,7 @@ pub extern "C" fn faultsweep_sweep_set_hits(
     })
 }
 
-/// Calls a run hung after this long, in place of five times the baseline and at least 20 s.
+/// Calls a run hung after this long, in place of a few times the baselines and at least 20 s.
 #[unsafe(no_mangle)]
 pub extern "C" fn faultsweep_sweep_set_timeout(
     sweep: Option<&mut faultsweep_sweep>,

@@ -33,7 +33,9 @@ fn sweeps_llama_after(build: &CopyBuild, install: &str) {
     desk.sh("rm -rf checkout packages && mkdir elsewhere")
         .exits(0);
 
-    let sweep = "XDG_CACHE_HOME=$PWD/cache ../installed/bin/faultsweep --api vulkan --only vkAllocateMemory --modes once --jobs 2";
+    // The command gets an empty cache. Mesa keeps its own, which takes half a minute to fill.
+    let sweep = "MESA_SHADER_CACHE_DIR=${XDG_CACHE_HOME:-$HOME/.cache} XDG_CACHE_HOME=$PWD/cache \
+        ../installed/bin/faultsweep --api vulkan --only vkAllocateMemory --modes once --timeout 300";
     desk.sh(&format!("cd elsewhere && {sweep} -- {} -ngl 99", short()))
         .exits(0);
     assert_eq!(

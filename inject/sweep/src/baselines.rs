@@ -12,8 +12,13 @@ use crate::model::{Error, Facts, HeldMemory, Identity, Leak, Options, Result, Ro
 use crate::run::{self, FileWatch, ModuleWatch, Request, Subject, language_of_programs};
 
 const BASELINE_LIMIT: Duration = Duration::from_secs(600);
-const SHORTEST_LIMIT: Duration = Duration::from_secs(20);
-const LIMIT_FACTOR: u32 = 5;
+
+/// The time that a trial gets, after baselines that took `first` and `second`.
+///
+/// The first run fills caches, as of compiled kernels. A fault can lead to a kernel that is in no cache.
+fn time_limit(first: Duration, second: Duration) -> Duration {
+    (second * 5).max(first * 3).max(Duration::from_secs(20))
+}
 
 /// Two runs that succeeded and agree, and what follows from them.
 pub(crate) struct Baselines<'a> {
@@ -106,7 +111,7 @@ impl<'a> Baselines<'a> {
         let sites = Sites::of(runs.each_ref().map(|run| &run.snapshot), names);
         let judge = Judge::new(runs.each_ref(), options, sites.ids())?;
         request.time_limit =
-            timeout.unwrap_or((runs[1].duration * LIMIT_FACTOR).max(SHORTEST_LIMIT));
+            timeout.unwrap_or_else(|| time_limit(runs[0].duration, runs[1].duration));
         let baselines = Self {
             subject,
             runs,
@@ -221,6 +226,19 @@ impl<'a> Baselines<'a> {
             bytes: held.bytes,
             from: site.headline(),
             frames: site.frames.into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trial_has_time_to_fill_the_caches_that_the_first_baseline_filled() {
+        for (first, second, limit) in [(1, 1, 20), (10, 10, 50), (27, 1, 81)] {
+            let [first, second] = [first, second].map(Duration::from_secs);
+            assert_eq!(time_limit(first, second).as_secs(), limit);
         }
     }
 }

@@ -132,7 +132,7 @@ impl Sweep {
         self
     }
 
-    /// Calls a run hung after this long, in place of five times the baseline and at least 20 s.
+    /// Calls a run hung after this long, in place of a few times the baselines and at least 20 s.
     pub fn timeout(mut self, limit: Duration) -> Self {
         const LONGEST: Duration = Duration::from_secs(Options::MAX_TIMEOUT_S);
         self.options.timeout = Some(limit.min(LONGEST).as_secs_f64());

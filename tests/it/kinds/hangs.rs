@@ -39,6 +39,18 @@ fn a_deadlock_is_seen_without_waiting_for_the_time_limit() {
 }
 
 #[test]
+fn the_summary_says_where_a_hung_thread_is() {
+    let waits = program("waits.c");
+    Desk::new()
+        .sh(&format!(
+            "faultsweep {COMPUTATIONS} {LONG_LIMIT} -- {waits} condition"
+        ))
+        .exits(1)
+        .says("\n    stuck   ")
+        .says("pthread_cond_wait < drain_queue < work\n");
+}
+
+#[test]
 fn a_wait_that_something_will_end_is_no_deadlock() {
     sweep_each(
         &format!(

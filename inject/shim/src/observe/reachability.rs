@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use faultsweep_inject::observe::thread_id;
 use faultsweep_inject::state::Reach;
@@ -171,8 +172,8 @@ fn stack_above_exit() -> Option<usize> {
 
 /// Marks the inverted handles that the program can still reach. `None` if the search was cut short.
 fn search(found: &mut HashMap<u64, bool>) -> Option<()> {
-    /// Bounds on the time that a large heap can cost.
-    const MOST_BLOCKS: usize = 200_000;
+    /// The search runs within the trial's time limit, and must never be what makes it `hung`.
+    const LONGEST: Duration = Duration::from_secs(2);
     const MOST_BYTES: usize = 256 << 20;
     /// A larger block holds tensors, not handles.
     const LARGEST_BLOCK: usize = 4 << 20;
@@ -189,7 +190,7 @@ fn search(found: &mut HashMap<u64, bool>) -> Option<()> {
             .filter(|(range, _)| range.contains(&address))
     };
     let [mut pending, bookkeepers] = variables();
-    let stack = stack_above_exit()?;
+    let (stack, deadline) = (stack_above_exit()?, Instant::now() + LONGEST);
     pending.push(stack..mapping_of(stack)?.0.end);
 
     let (mut visited, mut bytes, mut total, mut missing) =
@@ -199,7 +200,7 @@ fn search(found: &mut HashMap<u64, bool>) -> Option<()> {
         bytes.resize(range.end.saturating_sub(start).min(MOST_BYTES), 0);
         let length = memory.read_at(&mut bytes, start as u64).unwrap_or(0);
         total += length;
-        if total >= MOST_BYTES || visited.len() > MOST_BLOCKS {
+        if total >= MOST_BYTES {
             return None;
         }
         for word in bytes[..length]
@@ -228,6 +229,9 @@ fn search(found: &mut HashMap<u64, bool>) -> Option<()> {
                     WINDOW
                 };
                 pending.push(word..heap.end.min(word + length));
+                if Instant::now() > deadline {
+                    return None;
+                }
             }
         }
     }

@@ -28,6 +28,18 @@ fn leak_line(leak: &Leak) -> String {
     )
 }
 
+/// The call that a hung thread is in, and the innermost of the program's functions that lead to it.
+fn stuck_in(frames: &[Frame]) -> String {
+    let first_own = frames.iter().position(Frame::is_own).unwrap_or(0);
+    let callee = frames[..first_own].last();
+    let own = frames.iter().filter(|frame| frame.is_own()).take(4);
+    let shown = callee.into_iter().chain(own).map(Frame::name);
+    match Vec::from_iter(shown) {
+        names if names.is_empty() => frames[0].describe(),
+        names => names.join(" < "),
+    }
+}
+
 /// The first few of `words`, joined by `|`.
 fn some_of(words: impl Iterator<Item = String>) -> String {
     let words = Vec::from_iter(BTreeSet::from_iter(words));
@@ -141,6 +153,9 @@ impl<'a> Group<'a> {
                 .filter(|_| quoted.is_some())
                 .map(|line| ("printed", one_line(line, 500))),
         );
+        if trial.verdict == Verdict::Hung && !trial.crash_frames.is_empty() {
+            rows.push(("stuck", stuck_in(&trial.crash_frames)));
+        }
         let leaks = self
             .members
             .iter()
