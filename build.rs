@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-const CRATES: [&str; 4] = ["classifier", "ledger", "inject", "shim"];
+const CRATES: [&str; 5] = ["classifier", "ledger", "inject", "interpose", "shim"];
 const LIBRARY: &str = "libfaultsweep_shim.so";
 
 fn variable(name: &str) -> String {

@@ -108,7 +108,7 @@ pub use point::Fault;
 pub mod report {
     pub use faultsweep_sweep::report::{
         Baseline, Cause, Excerpt, Fault, Frame, Gap, GapKind, Leak, Mark, Memory, ProblemKind,
-        Site, Stack,
+        Site, Stack, TrailStep,
     };
 }
 

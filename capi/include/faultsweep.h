@@ -1,5 +1,8 @@
 /* faultsweep: memory pools, failure classes, fault points and a sweep. See docs/c-api.md.
  *
+ * libfaultsweep has all of it. libfaultsweep-core lacks faultsweep_sweep_*, faultsweep_result_*
+ * and faultsweep_report_*.
+ *
  * Text ends in a NUL, is UTF-8, and is copied. A pointer may be null only where that is said;
  * elsewhere null gives FAULTSWEEP_ERROR_NULL. An out-parameter is written even after an error. */
 
@@ -75,6 +78,13 @@ typedef int32_t faultsweep_phase;
 // One of a pool's numbers: a `FAULTSWEEP_FIGURE_*`.
 typedef int32_t faultsweep_figure;
 
+// Bytes held in a pool until they are released. It can be copied, and one that is all zeros holds
+// nothing.
+typedef struct faultsweep_tally {
+  // For the library alone.
+  uint64_t opaque;
+} faultsweep_tally;
+
 // What reached the caller in one trial: a `FAULTSWEEP_VERDICT_*`.
 typedef int32_t faultsweep_verdict;
 
@@ -86,13 +96,6 @@ typedef int32_t faultsweep_hits;
 
 // Runs the back end once, and returns the status that its caller would get.
 typedef faultsweep_status (*faultsweep_callback)(void *data, struct faultsweep_result *result);
-
-// Bytes held in a pool until they are released. It can be copied, and one that is all zeros holds
-// nothing.
-typedef struct faultsweep_tally {
-  // For the library alone.
-  uint64_t opaque;
-} faultsweep_tally;
 
 // Memory ran out.
 #define FAULTSWEEP_STATUS_ALLOC_FAILED -2
@@ -314,12 +317,6 @@ faultsweep_status faultsweep_error_status(faultsweep_error error);
 // Frees text that this library handed over. Null is ignored.
 void faultsweep_text_free(char *text);
 
-// Lets the `faultsweep` command and `FAULTSWEEP_RULES` fail this program's charges and points.
-//
-// Until this is called they have no effect. A bad rule gives `FAULTSWEEP_ERROR_INVALID`.
-// `faultsweep_sweep_run` does not need it.
-faultsweep_error faultsweep_enable_injection(void);
-
 // For `FAULTSWEEP_POINT`: makes a point known. It must stay in place until it is retracted.
 faultsweep_error faultsweep_point_declare(const struct faultsweep_point *point);
 
@@ -365,6 +362,33 @@ faultsweep_error faultsweep_pool_label_bytes(const struct faultsweep_pool *pool,
 // Lists what is still held, here and below, a line for each label. `*leaks` is null if nothing
 // is. Free it with `faultsweep_text_free`.
 faultsweep_error faultsweep_pool_leaks(const struct faultsweep_pool *pool, char **leaks);
+
+// Charges `bytes` to the pool and each one above it. `FAULTSWEEP_CHARGE` fills in `file` and `line`.
+//
+// A refusal charges nothing, leaves `*tally` empty, and gives a `FAULTSWEEP_ERROR_POOL_*`.
+// Neither needs memory from the host: a new label that finds none is cut short.
+faultsweep_error faultsweep_charge_at(const struct faultsweep_pool *pool,
+                                      uint64_t bytes,
+                                      const char *label,
+                                      const char *file,
+                                      uint32_t line,
+                                      struct faultsweep_tally *tally);
+
+// The bytes that the tally holds, which is 0 after its release.
+uint64_t faultsweep_tally_bytes(struct faultsweep_tally tally);
+
+// Releases the bytes, and says how many. A later call, with any copy and from any thread, does
+// nothing and gives 0.
+uint64_t faultsweep_tally_release(struct faultsweep_tally tally);
+
+// Lets the `faultsweep` command and `FAULTSWEEP_RULES` fail this program's charges and points.
+//
+// Until this is called they have no effect. A bad rule gives `FAULTSWEEP_ERROR_INVALID`.
+// `faultsweep_sweep_run` does not need it.
+//
+// The core library has no injector, and borrows the command's. If `FAULTSWEEP_RULES` is set without
+// the command, it gives `FAULTSWEEP_ERROR_INVALID`, and pools work as usual.
+faultsweep_error faultsweep_enable_injection(void);
 
 // The findings with their files and lines, the counts, and the points that no run reached.
 // It lasts as long as the report. A null report gives empty text.
@@ -417,23 +441,6 @@ faultsweep_error faultsweep_sweep_run(const struct faultsweep_sweep *sweep,
                                       faultsweep_callback callback,
                                       void *data,
                                       struct faultsweep_report **report);
-
-// Charges `bytes` to the pool and each one above it. `FAULTSWEEP_CHARGE` fills in `file` and `line`.
-//
-// A refusal charges nothing, leaves `*tally` empty, and gives a `FAULTSWEEP_ERROR_POOL_*`.
-faultsweep_error faultsweep_charge_at(const struct faultsweep_pool *pool,
-                                      uint64_t bytes,
-                                      const char *label,
-                                      const char *file,
-                                      uint32_t line,
-                                      struct faultsweep_tally *tally);
-
-// The bytes that the tally holds, which is 0 after its release.
-uint64_t faultsweep_tally_bytes(struct faultsweep_tally tally);
-
-// Releases the bytes, and says how many. A later call, with any copy and from any thread, does
-// nothing and gives 0.
-uint64_t faultsweep_tally_release(struct faultsweep_tally tally);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -1,11 +1,17 @@
 // faultsweep for C++17: owners for the handles of faultsweep.h, and exceptions for its errors.
+//
+// Built with -fno-exceptions, a call that would throw aborts. Pool::try_charge never does either.
 
 #ifndef FAULTSWEEP_HPP
 #define FAULTSWEEP_HPP
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <memory>
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -14,29 +20,86 @@
 
 namespace faultsweep {
 
+namespace detail {
+
+// An exception with no text. A copy of it never allocates, so it is made as the program loads.
+inline const std::runtime_error &blank_error() {
+    static const std::runtime_error blank("");
+    return blank;
+}
+// NOLINTNEXTLINE(cert-err58-cpp): a program that cannot make this cannot start.
+inline const std::runtime_error &blank_error_at_load = blank_error();
+
+// An exception with `text`, or with none if there is no memory for it.
+inline std::runtime_error error_with(const char *text) {
+#ifdef __cpp_exceptions
+    try {
+        return std::runtime_error(text);
+    } catch (const std::bad_alloc &) {
+        return blank_error();
+    }
+#else
+    return std::runtime_error(text);
+#endif
+}
+
+} // namespace detail
+
 // A refusal, an injected fault or a bad argument. faultsweep_text_status(what()) gives the status
 // of the first two as well, so a handler for any std::exception needs no case for this type.
+//
+// It can be thrown when the host has no memory left. A long text then loses its middle.
 class Error : public std::runtime_error {
 public:
-    Error(const char *text, faultsweep_status status) : std::runtime_error(text), status_(status) {}
+    Error(const char *text, faultsweep_status status)
+        : std::runtime_error(detail::error_with(text)), status_(status) {
+        const std::size_t length = std::strlen(text), half = sizeof spare_ / 2;
+        if (length < sizeof spare_) {
+            std::memcpy(spare_, text, length + 1);
+        } else {
+            std::memcpy(spare_, text, half);
+            std::memcpy(spare_ + half, text + length + 1 - half, half);
+            std::memset(spare_ + half - 3, '.', 3);
+        }
+    }
+
+    [[nodiscard]] const char *what() const noexcept override {
+        const char *whole = std::runtime_error::what();
+        return *whole != '\0' ? whole : spare_;
+    }
 
     [[nodiscard]] faultsweep_status status() const noexcept { return status_; }
 
 private:
     faultsweep_status status_;
+    // Small enough for the runtime's emergency store of exceptions.
+    char spare_[512]{};
 };
+
+namespace detail {
+
+[[noreturn]] inline void raise_last_error(faultsweep_status status) {
+#ifdef __cpp_exceptions
+    throw Error(faultsweep_last_error(), status);
+#else
+    std::fprintf(stderr, "%s (status %d)\n", faultsweep_last_error(), status);
+    std::abort();
+#endif
+}
+
+} // namespace detail
 
 // Throws unless `error` is FAULTSWEEP_OK.
 inline void check(faultsweep_error error) {
     if (error != FAULTSWEEP_OK) {
-        throw Error(faultsweep_last_error(), faultsweep_error_status(error));
+        detail::raise_last_error(faultsweep_error_status(error));
     }
 }
 
 // Throws if a point fired: throw_if_fault(FAULTSWEEP_POINT("graph_compute")).
 inline void throw_if_fault(faultsweep_class fault) {
     if (fault != FAULTSWEEP_CLASS_NONE) {
-        throw Error(faultsweep_last_error(), faultsweep_class_status(fault));
+        detail::raise_last_error(faultsweep_class_status(fault));
     }
 }
 
@@ -82,6 +145,9 @@ public:
                   std::uint32_t flags = 0)
         : Pool(name, limit, nullptr, flags) {}
 
+    // Takes over a handle from faultsweep_pool_new, which reports a bad limit variable by its code.
+    [[nodiscard]] static Pool adopt(faultsweep_pool *pool) noexcept { return Pool(Handle(pool)); }
+
     // A pool whose charges count against its own limit and this pool's.
     [[nodiscard]] Pool child(const char *name, std::uint64_t limit = FAULTSWEEP_NO_LIMIT,
                              std::uint32_t flags = 0) const {
@@ -94,6 +160,19 @@ public:
         faultsweep_tally tally{};
         check(faultsweep_charge_at(get(), bytes, label, file, line, &tally));
         return Charge(tally);
+    }
+
+    // Puts the bytes in `charge`, and releases what that held. If the pool refuses, `charge` is left
+    // as it was, and faultsweep_last_error() has the text. It never throws, and needs no memory.
+    [[nodiscard]] faultsweep_error try_charge(std::uint64_t bytes, const char *label, Charge &charge,
+                                              const char *file = __builtin_FILE(),
+                                              std::uint32_t line = __builtin_LINE()) const noexcept {
+        faultsweep_tally tally{};
+        const faultsweep_error error = faultsweep_charge_at(get(), bytes, label, file, line, &tally);
+        if (error == FAULTSWEEP_OK) {
+            charge = Charge(tally);
+        }
+        return error;
     }
 
     void seal() const { check(faultsweep_pool_seal(get())); }
@@ -118,6 +197,10 @@ public:
     [[nodiscard]] const faultsweep_pool *get() const noexcept { return pool_.get(); }
 
 private:
+    using Handle = detail::Owner<faultsweep_pool, faultsweep_pool_free>;
+
+    explicit Pool(Handle pool) noexcept : pool_(std::move(pool)) {}
+
     Pool(const char *name, std::uint64_t limit, const faultsweep_pool *parent,
          std::uint32_t flags) {
         faultsweep_pool *pool = nullptr;
@@ -131,7 +214,7 @@ private:
         return value;
     }
 
-    detail::Owner<faultsweep_pool, faultsweep_pool_free> pool_;
+    Handle pool_;
 };
 
 // Where a swept function puts its result.

@@ -5,8 +5,8 @@ use std::mem::MaybeUninit;
 
 use faultsweep_sweep::{Report, Verdict};
 
-use crate::argument::{choice, free_handle, needed, output};
-use crate::error::{c_text, faultsweep_error, guard};
+use faultsweep_capi_common::argument::{choice, free_handle, needed, output};
+use faultsweep_capi_common::error::{c_text, faultsweep_error, guard};
 
 /// What reached the caller in one trial: a `FAULTSWEEP_VERDICT_*`.
 pub type faultsweep_verdict = i32;

@@ -8,14 +8,16 @@ use std::time::Duration;
 use ::faultsweep_sweep::{Hits, Mode, Outcome, Sweep};
 use faultsweep_classifier::{Class, Status};
 
-use crate::argument::{choice, free_handle, into_handle, known_flags, needed, output, text};
-use crate::classify::{class_from_c, faultsweep_class, faultsweep_status};
-use crate::error::{
+use crate::injection::arm_points;
+use crate::report::faultsweep_report;
+use faultsweep_capi_common::argument::{
+    choice, free_handle, into_handle, known_flags, needed, output, text,
+};
+use faultsweep_capi_common::classify::{class_from_c, faultsweep_class, faultsweep_status};
+use faultsweep_capi_common::error::{
     self, FAULTSWEEP_ERROR_FINDINGS, FAULTSWEEP_ERROR_UNTESTABLE, Failure, Result,
     faultsweep_error, guard,
 };
-use crate::point;
-use crate::report::faultsweep_report;
 
 /// A sweep's options.
 pub struct faultsweep_sweep {
@@ -260,7 +262,7 @@ pub unsafe extern "C" fn faultsweep_sweep_run(
         let sweep = sweep.modes(options.modes.clone());
         let data = &Data(data);
         let call = move || {
-            point::rearm();
+            arm_points();
             error::set_last("");
             let mut result = faultsweep_result(Vec::new());
             // SAFETY: the crate's contract.
@@ -274,6 +276,7 @@ pub unsafe extern "C" fn faultsweep_sweep_run(
             let result = result.0;
             Answer { status, result }
         };
+        arm_points();
         // SAFETY: the caller is told that each run is a fork.
         let report = unsafe { sweep.report_forked(call) }
             .map_err(|error| Failure::new(FAULTSWEEP_ERROR_UNTESTABLE, error))?;

@@ -1,31 +1,52 @@
-//! A hash table that is built once, with no allocation for each bucket, so that the first call stays quick.
+//! A hash table of a fixed size, so that no call has to allocate one.
 
-pub(crate) struct Buckets<T> {
-    items: Vec<T>,
-    /// Where each bucket starts in `items`, and where the last one ends.
-    starts: Vec<u32>,
+/// The numbers below `ITEMS`, sorted into `BUCKETS` buckets by a hash of each.
+pub(crate) struct Buckets<const BUCKETS: usize, const ITEMS: usize> {
+    items: [u16; ITEMS],
+    /// Where each bucket starts in `items`.
+    starts: [u16; BUCKETS],
 }
 
-impl<T: Copy> Buckets<T> {
-    /// Sorts items into `count` buckets. Those of one bucket keep their order.
-    pub fn new(count: usize, placed: &[(usize, T)]) -> Self {
-        let mut starts = vec![0u32; count + 1];
-        for (bucket, _) in placed {
-            starts[*bucket] += 1;
-        }
-        for bucket in 1..=count {
-            starts[bucket] += starts[bucket - 1];
-        }
-        let mut items: Vec<T> = placed.iter().map(|entry| entry.1).collect();
-        for &(bucket, item) in placed.iter().rev() {
-            starts[bucket] -= 1;
-            items[starts[bucket] as usize] = item;
-        }
-        Self { items, starts }
+impl<const BUCKETS: usize, const ITEMS: usize> Buckets<BUCKETS, ITEMS> {
+    /// All zeros, to be [filled](Self::fill).
+    pub const EMPTY: Self = Self {
+        items: [0; _],
+        starts: [0; _],
+    };
+
+    pub const fn new(hashes: &[u16; ITEMS]) -> Self {
+        let mut buckets = Self::EMPTY;
+        buckets.fill(hashes);
+        buckets
     }
 
+    /// The items of one bucket keep their order.
+    pub const fn fill(&mut self, hashes: &[u16; ITEMS]) {
+        const { assert!(ITEMS <= u16::MAX as usize && BUCKETS.is_power_of_two()) };
+        let (mut item, mut bucket) = (0, 1);
+        while item < ITEMS {
+            self.starts[hashes[item] as usize % BUCKETS] += 1;
+            item += 1;
+        }
+        while bucket < BUCKETS {
+            self.starts[bucket] += self.starts[bucket - 1];
+            bucket += 1;
+        }
+        // Each bucket is filled from its end, which leaves its start.
+        while item > 0 {
+            item -= 1;
+            let start = &mut self.starts[hashes[item] as usize % BUCKETS];
+            *start -= 1;
+            self.items[*start as usize] = item as u16;
+        }
+    }
+
+    /// The items that may have this hash.
     #[inline]
-    pub fn get(&self, bucket: usize) -> &[T] {
-        &self.items[self.starts[bucket] as usize..self.starts[bucket + 1] as usize]
+    pub fn get(&self, hash: usize) -> impl Iterator<Item = usize> {
+        let bucket = hash % BUCKETS;
+        let end = self.starts.get(bucket + 1).map_or(ITEMS, |&end| end.into());
+        let items = &self.items[self.starts[bucket].into()..end];
+        items.iter().map(|&item| item.into())
     }
 }

@@ -1,5 +1,11 @@
 //! The answer, and what it rests on.
 
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
+
 use crate::{Class, Status};
 
 /// How strong a piece of evidence is. A greater level outranks a lesser one.
@@ -30,24 +36,92 @@ pub struct Evidence {
     pub line: u64,
 }
 
+/// Evidence as the scanner keeps it. Any token or code fits with no allocation.
+#[derive(Clone)]
+pub(crate) struct Excerpt {
+    level: Level,
+    text: SmallVec<[u8; 96]>,
+    pub line: u64,
+    /// Made when it is first asked for.
+    shown: OnceLock<Evidence>,
+}
+
+impl Excerpt {
+    /// With no memory for a long text, this keeps its start.
+    pub fn new(level: Level, whole: &[u8], line: u64) -> Self {
+        let mut text = SmallVec::new();
+        let _ = text.try_reserve_exact(whole.len());
+        text.extend_from_slice(&whole[..whole.len().min(text.capacity())]);
+        let shown = OnceLock::new();
+        Self {
+            level,
+            text,
+            line,
+            shown,
+        }
+    }
+
+    fn shown(&self) -> &Evidence {
+        self.shown.get_or_init(|| Evidence {
+            level: self.level,
+            text: String::from_utf8_lossy(&self.text).into_owned(),
+            line: self.line,
+        })
+    }
+}
+
+impl fmt::Debug for Excerpt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.shown().fmt(f)
+    }
+}
+
+impl PartialEq for Excerpt {
+    fn eq(&self, other: &Self) -> bool {
+        self.shown() == other.shown()
+    }
+}
+
+impl Eq for Excerpt {}
+
+#[cfg(feature = "serde")]
+impl serde::Serialize for Excerpt {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.shown().serialize(to)
+    }
+}
+
+#[cfg(feature = "serde")]
+impl<'de> serde::Deserialize<'de> for Excerpt {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let Evidence { level, text, line } = Evidence::deserialize(from)?;
+        Ok(Self::new(level, text.as_bytes(), line))
+    }
+}
+
 /// A class, with its evidence or a hint.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Classification {
     class: Class,
     status: Status,
-    evidence: Option<Evidence>,
-    hint: Option<String>,
+    evidence: Option<Excerpt>,
+    hint: Option<Cow<'static, str>>,
 }
 
 impl Classification {
-    pub(crate) fn new(class: Class, evidence: Option<Evidence>, hint: Option<String>) -> Self {
+    pub(crate) fn new(class: Class, evidence: Option<Excerpt>, hint: Option<&'static str>) -> Self {
         Self {
             class,
             status: class.status(),
             evidence,
-            hint,
+            hint: hint.map(Cow::Borrowed),
         }
+    }
+
+    /// Whether a token, a code or a known message decided the class.
+    pub(crate) fn has_evidence(&self) -> bool {
+        self.evidence.is_some()
     }
 
     /// The cause.
@@ -61,8 +135,10 @@ impl Classification {
     }
 
     /// What decided the class. There is none if no token, code or known message was found.
+    ///
+    /// Unlike the rest of this type, it allocates.
     pub fn evidence(&self) -> Option<&Evidence> {
-        self.evidence.as_ref()
+        self.evidence.as_ref().map(Excerpt::shown)
     }
 
     /// In a failure without evidence, the word that suggests a refusal which lacks its token:

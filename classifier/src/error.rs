@@ -4,12 +4,13 @@ use std::error::Error;
 use std::fmt::Write;
 use std::io;
 
-use crate::{Api, Class, Classification, Code, classify};
+use crate::scan::FailureText;
+use crate::{Api, Class, Classification, Code};
 
 /// A chain longer than this is taken to be a loop.
 const LONGEST_CHAIN: usize = 256;
 
-/// Classifies an error and its `source()` chain, as [`classify`] does their messages.
+/// Classifies an error and its `source()` chain, as [`classify`](crate::classify) does their messages.
 ///
 /// The codes in an [`io::Error`] count, and with the features `ash` and `cudarc` so do those in
 /// the errors of these crates. The evidence's line counts the messages from the outermost.
@@ -22,7 +23,7 @@ const LONGEST_CHAIN: usize = 256;
 /// assert_eq!(classify_error(&error).class(), Class::OutOfMemory);
 /// ```
 pub fn classify_error(error: &(dyn Error + 'static)) -> Classification {
-    let mut text = String::new();
+    let mut text = FailureText::default();
     for error in std::iter::successors(Some(error), |&error| inner(error)).take(LONGEST_CHAIN) {
         // A `Display` that fails leaves what it wrote, which is all there is to go on.
         let _ = match driver_code(error) {
@@ -34,9 +35,9 @@ pub fn classify_error(error: &(dyn Error + 'static)) -> Classification {
                 None => write!(text, "{error}"),
             },
         };
-        text.push('\n');
+        text.push(b"\n");
     }
-    classify(&text)
+    text.classify()
 }
 
 /// `io::Error::source` skips the error that it wraps.

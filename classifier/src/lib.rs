@@ -33,6 +33,7 @@ mod code;
 mod error;
 mod input;
 mod line;
+mod packed;
 mod scan;
 mod token;
 
@@ -42,5 +43,5 @@ pub use code::{Api, Code, classify_code};
 pub use error::classify_error;
 pub use input::decode;
 pub use line::stated_status;
-pub use scan::{classify, scan, scan_text};
+pub use scan::{classify, classify_bytes, scan, scan_text};
 pub use token::Token;

@@ -228,7 +228,7 @@ impl Injector {
     }
 
     /// Whether any call of `function` with this label needs [`decide`](Self::decide).
-    pub(crate) fn cares(&self, function: FunctionId, label: &str) -> bool {
+    pub fn cares(&self, function: FunctionId, label: &str) -> bool {
         self.records_every_call
             || self.setup.observe
             || self.armed(function, label).next().is_some()

@@ -191,10 +191,11 @@ impl Injector {
         let (api, bytes) = (call.function.api(), call.bytes.unwrap_or(0));
         let pool = self.pool(api, place);
         if place != Place::Host && self.serves(api) {
-            self.note_boundary(pool, bytes);
+            self.note_boundary(|| (pool.used(), pool.peak()), bytes);
         }
         let charge = pool.charge(bytes, call.function.get().name);
-        let charge = charge.inspect_err(|refusal| self.note_refusal(call, refusal))?;
+        let charge = charge
+            .inspect_err(|refusal| self.note_refusal(call, refusal, refusal.token().as_str()))?;
         let holding = decision
             .site
             .and_then(|site| self.state().holding(api, site));
@@ -213,17 +214,20 @@ impl Injector {
         })
     }
 
-    /// A total that was reached before cannot be the first that a limit refuses.
-    pub(crate) fn note_boundary(&self, pool: &Pool, bytes: u64) {
+    /// A total that was reached before cannot be the first that a limit refuses. `pool` gives what
+    /// it holds, and the most that it has held.
+    pub(crate) fn note_boundary(&self, pool: impl FnOnce() -> (u64, u64), bytes: u64) {
         if self.setup().watch == Watch::Boundaries {
-            let total = pool.used().saturating_add(bytes);
-            if total > pool.peak() {
+            let (used, peak) = pool();
+            let total = used.saturating_add(bytes);
+            if total > peak {
                 self.state().note_boundary(total);
             }
         }
     }
 
-    pub(crate) fn note_refusal(&self, call: &Call, refusal: &Refusal) {
+    /// Notes that a pool has refused `call`, in these words and with this token.
+    pub fn note_refusal(&self, call: &Call, refusal: &dyn std::fmt::Display, token: &str) {
         let site = self.state().note_site(&call.site(), call, 0);
         self.state().note_refusal(site, || refusal.to_string());
         self.state().note_process(true, crate::exit::is_watched());
@@ -232,7 +236,7 @@ impl Injector {
         }
         self.log("refusal", || {
             let mut keys = events::describe(call, Some(site));
-            keys["token"] = refusal.token().as_str().into();
+            keys["token"] = token.into();
             keys
         });
     }

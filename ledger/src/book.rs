@@ -6,7 +6,7 @@ use std::sync::Arc;
 use slab::Slab;
 
 use crate::Phase;
-use crate::accounts::Accounts;
+use crate::accounts::{Account, Accounts};
 
 /// The limit of a pool that has none.
 pub(crate) const NO_LIMIT: u64 = u64::MAX;
@@ -27,6 +27,8 @@ pub(crate) struct Level {
     pub(crate) terms: Arc<Terms>,
     pub(crate) parent: Option<usize>,
     pub(crate) children: Vec<usize>,
+    /// The next of its parent's children, so that a walk of the tree needs no stack.
+    next_sibling: Option<usize>,
     pub(crate) accounts: Accounts,
     /// A copy of the terms' limit, which saves a charge one pointer at each level.
     pub(crate) limit: u64,
@@ -56,12 +58,14 @@ impl Book {
     /// Adds a level that nothing holds yet.
     pub(crate) fn insert(&mut self, terms: Terms, parent: Option<usize>) -> usize {
         let phase = parent.map_or(Phase::Load, |parent| self.levels[parent].phase);
+        let terms = Arc::new(terms);
         let level = self.levels.insert(Level {
             limit: terms.limit,
-            terms: Arc::new(terms),
+            accounts: Accounts::new(&terms),
+            terms,
             parent,
             children: Vec::new(),
-            accounts: Accounts::default(),
+            next_sibling: None,
             used: 0,
             peak: 0,
             refusals: 0,
@@ -70,6 +74,9 @@ impl Book {
             holders: 0,
         });
         if let Some(parent) = parent {
+            if let Some(&elder) = self.levels[parent].children.last() {
+                self.levels[elder].next_sibling = Some(level);
+            }
             self.levels[parent].children.push(level);
             self.hold(parent);
         }
@@ -91,8 +98,18 @@ impl Book {
 
     /// Removes a level that nothing holds, and those that only it held. Says whether none is left.
     pub(crate) fn remove(&mut self, mut level: usize) -> bool {
-        while let Some(parent) = self.levels.remove(level).parent {
-            self.levels[parent].children.retain(|&child| child != level);
+        while let Level {
+            parent: Some(parent),
+            next_sibling,
+            ..
+        } = self.levels.remove(level)
+        {
+            let children = &mut self.levels[parent].children;
+            let elder = children.iter().copied().take_while(|&c| c != level).last();
+            children.retain(|&child| child != level);
+            if let Some(elder) = elder {
+                self.levels[elder].next_sibling = next_sibling;
+            }
             if !self.let_go(parent) {
                 return false;
             }
@@ -111,15 +128,19 @@ impl Book {
         })
     }
 
-    /// A level and all those below it.
-    pub(crate) fn subtree(&self, level: usize) -> Vec<usize> {
-        let mut found = vec![level];
-        let mut next = 0;
-        while let Some(&level) = found.get(next) {
-            found.extend(&self.levels[level].children);
-            next += 1;
-        }
-        found
+    /// The level after `level`, in a walk of `top` and all the levels below it.
+    pub(crate) fn next_below(&self, top: usize, level: usize) -> Option<usize> {
+        let first_child = self.levels[level].children.first().copied();
+        first_child.or_else(|| {
+            let mut upwards = self.path(level).take_while(|&(level, _)| level != top);
+            upwards.find_map(|(_, level)| level.next_sibling)
+        })
+    }
+
+    /// The accounts that hold bytes, in `top` and below it.
+    pub(crate) fn live_accounts(&self, top: usize) -> impl Iterator<Item = &Account> {
+        successors(Some(top), move |&level| self.next_below(top, level))
+            .flat_map(|level| self.levels[level].accounts.live())
     }
 
     #[inline]

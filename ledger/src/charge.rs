@@ -2,9 +2,9 @@
 
 use std::fmt;
 use std::panic::Location;
-use std::sync::Arc;
 
 use crate::hook::{self, Request};
+use crate::label::Label;
 use crate::tree::Tree;
 use crate::{Pool, Refusal, events};
 
@@ -86,7 +86,7 @@ impl Charge {
                 let caller = Location::caller();
                 let request = Request {
                     pool: &pool,
-                    label: &label,
+                    label: label.as_str(),
                     bytes,
                     file: caller.file(),
                     line: caller.line(),
@@ -103,7 +103,7 @@ impl Charge {
         let mut book = self.tree.lock();
         if !book.add(self.level, bytes) {
             let label = book.levels[self.level].accounts[self.account].label.clone();
-            return Err(Refusal::decided(book, self.level, bytes, &label));
+            return Err(Refusal::decided(book, self.level, bytes, label.as_str()));
         }
         book.levels[self.level].accounts[self.account].bytes += bytes;
         drop(book);
@@ -140,7 +140,7 @@ impl Charge {
     }
 
     /// The charge's pool and label.
-    pub(crate) fn origin(&self) -> (Pool, Arc<str>) {
+    pub(crate) fn origin(&self) -> (Pool, Label) {
         let mut book = self.tree.lock();
         let label = book.levels[self.level].accounts[self.account].label.clone();
         (Pool::handle(self.tree, &mut book, self.level), label)
@@ -173,7 +173,7 @@ impl fmt::Debug for Charge {
         let (pool, label) = self.origin();
         f.debug_struct("Charge")
             .field("pool", &pool.name())
-            .field("label", &label)
+            .field("label", &label.as_str())
             .field("bytes", &self.bytes)
             .finish()
     }

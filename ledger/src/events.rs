@@ -17,7 +17,7 @@ pub(crate) fn traced() -> bool {
 pub(crate) fn moved(charge: &Charge, bytes: u64, what: &str) {
     if bytes > 0 && tracing::event_enabled!(target: TARGET, Level::TRACE) {
         let (pool, label) = charge.origin();
-        entered(&pool, &label, bytes, what);
+        entered(&pool, label.as_str(), bytes, what);
     }
 }
 
@@ -45,7 +45,7 @@ pub(crate) fn abandoned(charge: &Charge) {
     tracing::warn!(
         target: TARGET,
         pool = pool.name(),
-        label = &*label,
+        label = label.as_str(),
         bytes = charge.bytes(),
         "a tally was dropped without a release, so its bytes stay charged"
     );

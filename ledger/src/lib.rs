@@ -35,6 +35,7 @@ mod charge;
 mod charged;
 mod events;
 pub mod hook;
+mod label;
 #[cfg(all(loom, test))]
 mod models;
 mod pool;

@@ -60,7 +60,8 @@ impl Pool {
 
     /// Charges `bytes` to this pool and each one above it, until the charge is dropped.
     ///
-    /// The label says what the bytes are for, in refusals, snapshots and leak reports.
+    /// The label says what the bytes are for, in refusals, snapshots and leak reports. Only a
+    /// label's first use allocates. If the host has no memory for it, the bytes are charged under `…`.
     ///
     /// # Errors
     ///
@@ -173,6 +174,19 @@ impl Pool {
         self.tree.lock().levels[self.level].peak
     }
 
+    /// How many charges and grows were refused, here and below.
+    pub fn refusals(&self) -> u64 {
+        self.tree.lock().levels[self.level].refusals
+    }
+
+    /// The bytes now charged under `label`, here and below.
+    pub fn used_by(&self, label: &str) -> u64 {
+        let book = self.tree.lock();
+        let accounts = book.live_accounts(self.level);
+        let own = accounts.filter(|account| account.label.as_bytes() == label.as_bytes());
+        own.map(|account| account.bytes).sum()
+    }
+
     /// The least room in this pool or any above it. A seal does not change it.
     pub fn available(&self) -> u64 {
         let book = self.tree.lock();
@@ -211,8 +225,10 @@ impl Pool {
     /// Sets the phase that refusals name, here and below. A new child starts in its parent's.
     pub fn set_phase(&self, phase: Phase) {
         let mut book = self.tree.lock();
-        for level in book.subtree(self.level) {
+        let mut next = Some(self.level);
+        while let Some(level) = next {
             book.levels[level].phase = phase;
+            next = book.next_below(self.level, level);
         }
     }
 

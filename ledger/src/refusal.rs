@@ -3,8 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::accounts::Account;
 use crate::book::{Book, NO_LIMIT, Terms};
-use crate::report::{Holding, holdings};
+use crate::label::{Label, RequestLabel};
+use crate::report::rank;
 use crate::sync::MutexGuard;
 use crate::text::{Count, Inert};
 use crate::{Class, Status, Token, events};
@@ -33,6 +35,9 @@ impl fmt::Display for Phase {
 
 /// A charge that a pool turned down. Its text is one line that ends in its token.
 ///
+/// Making one, cloning it and writing its text allocate nothing, so it works when the host is out
+/// of memory too. The exception is the first use of a long label, which is then cut short.
+///
 /// ```
 /// # use faultsweep_ledger::{Pool, Status};
 /// let pool = Pool::new("hrx", 2048);
@@ -47,18 +52,18 @@ impl fmt::Display for Phase {
 /// # Ok::<(), faultsweep_ledger::Refusal>(())
 /// ```
 #[derive(Clone, PartialEq, Eq)]
-pub struct Refusal(Arc<Facts>);
-
-#[derive(PartialEq, Eq)]
-struct Facts {
+pub struct Refusal {
     cause: Cause,
     terms: Arc<Terms>,
-    label: String,
+    label: RequestLabel,
     requested: u64,
     used: u64,
     phase: Phase,
-    largest: Vec<Holding>,
+    largest: [Option<(Label, u64)>; HOLDINGS_NAMED],
 }
+
+// From 128 bytes up, Clippy warns of every function in a user's code that returns the error.
+const _: () = assert!(size_of::<Refusal>() < 128);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Cause {
@@ -81,6 +86,20 @@ fn blame(book: &Book, asked: usize, bytes: u64) -> (usize, Cause) {
         // No limit is in the way, but the sum would not fit in 64 bits.
         None => (short().next().map_or(asked, |(full, _)| full), Cause::Full),
     }
+}
+
+/// The largest holdings in and below a level, largest first.
+fn largest(book: &Book, level: usize) -> [Option<(Label, u64)>; HOLDINGS_NAMED] {
+    let mut top: [Option<&Account>; HOLDINGS_NAMED] = [None; _];
+    for account in book.live_accounts(level) {
+        let beats =
+            |other: &Option<&Account>| other.is_none_or(|other| rank(account) < rank(other));
+        if let Some(place) = top.iter().position(beats) {
+            top[place..].rotate_right(1);
+            top[place] = Some(account);
+        }
+    }
+    top.map(|account| account.map(|account| (account.label.clone(), account.bytes)))
 }
 
 impl Refusal {
@@ -114,24 +133,23 @@ impl Refusal {
         label: &str,
     ) -> Self {
         book.update_path(asked, |level| level.refusals += 1);
-        let facts = Facts {
+        let refusal = Self {
             cause,
             terms: book.levels[blamed].terms.clone(),
-            label: label.to_owned(),
+            label: RequestLabel::new(label, || book.levels[asked].accounts.share(label)),
             requested,
             used: book.levels[blamed].used,
             phase: book.levels[asked].phase,
-            largest: holdings(&book, blamed, HOLDINGS_NAMED),
+            largest: largest(&book, blamed),
         };
         drop(book);
-        let refusal = Self(Arc::new(facts));
         events::refused(&refusal);
         refusal
     }
 
     /// The token that ends the text.
     pub fn token(&self) -> Token {
-        match self.0.cause {
+        match self.cause {
             Cause::Full | Cause::Forced => Token::PoolExhausted,
             Cause::Policy => Token::PoolPolicyRefused,
             Cause::Sealed => Token::PoolSealed,
@@ -140,37 +158,37 @@ impl Refusal {
 
     /// The name of the pool that refused, which may be above the one that was asked.
     pub fn pool(&self) -> &str {
-        &self.0.terms.name
+        &self.terms.name
     }
 
     /// What the bytes were for.
     pub fn label(&self) -> &str {
-        &self.0.label
+        self.label.as_str()
     }
 
     /// The bytes asked for. For a grow, only the added ones.
     pub fn requested(&self) -> u64 {
-        self.0.requested
+        self.requested
     }
 
     /// The bytes that the refusing pool held.
     pub fn used(&self) -> u64 {
-        self.0.used
+        self.used
     }
 
     /// The refusing pool's limit, or `u64::MAX` if it has none.
     pub fn limit(&self) -> u64 {
-        self.0.terms.limit
+        self.terms.limit
     }
 
     /// The environment variable that set that limit, if one did.
     pub fn variable(&self) -> Option<&str> {
-        self.0.terms.variable.as_deref()
+        self.terms.variable.as_deref()
     }
 
     /// The phase of the pool that was asked.
     pub fn phase(&self) -> Phase {
-        self.0.phase
+        self.phase
     }
 
     /// The token's class.
@@ -188,7 +206,7 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (label, pool) = (Inert(self.label()), Inert(self.pool()));
         let requested = Count(self.requested(), "byte");
-        let state = match self.0.cause {
+        let state = match self.cause {
             Cause::Full => "",
             Cause::Policy => "is a policy and ",
             Cause::Sealed => "is sealed and ",
@@ -204,11 +222,11 @@ impl fmt::Display for Refusal {
             write!(f, " (set by {})", Inert(variable))?;
         }
         write!(f, " during {}", self.phase())?;
-        for (index, holding) in self.0.largest.iter().enumerate() {
+        for (index, (label, bytes)) in self.largest.iter().flatten().enumerate() {
             let lead = if index == 0 { "; largest:" } else { "," };
-            write!(f, "{lead} {} {}", Inert(&holding.label), holding.bytes)?;
-            if holding.pool != self.pool() {
-                write!(f, " in {}", Inert(&holding.pool))?;
+            write!(f, "{lead} {} {bytes}", Inert(label.as_str()))?;
+            if label.pool().name != self.pool() {
+                write!(f, " in {}", Inert(&label.pool().name))?;
             }
         }
         write!(f, " ({})", self.token())

@@ -38,7 +38,9 @@ impl Snapshot {
         let level = &book.levels[level];
         let children: Vec<_> = level.children.iter().map(|&c| Self::of(book, c)).collect();
         let own = level.accounts.live();
-        let mut labels: BTreeMap<_, _> = own.map(|a| (a.label.to_string(), a.bytes)).collect();
+        let mut labels: BTreeMap<_, _> = own
+            .map(|a| (a.label.as_str().to_owned(), a.bytes))
+            .collect();
         for (label, bytes) in children.iter().flat_map(|child| &child.labels) {
             *labels.entry(label.clone()).or_default() += bytes;
         }
@@ -70,25 +72,19 @@ pub struct Holding {
     pub charges: u64,
 }
 
-/// The `most` largest holdings in and below a level, largest first.
-pub(crate) fn holdings(book: &Book, level: usize, most: usize) -> Vec<Holding> {
-    fn rank<'a>(&(pool, account): &(&'a str, &'a Account)) -> impl Ord + use<'a> {
-        (Reverse(account.bytes), &account.label, pool)
-    }
+/// The order of holdings: largest first.
+pub(crate) fn rank(account: &Account) -> impl Ord + use<'_> {
+    let label = &account.label;
+    (Reverse(account.bytes), label.as_bytes(), &label.pool().name)
+}
 
-    let mut live = Vec::new();
-    for level in book.subtree(level) {
-        let level = &book.levels[level];
-        live.extend(level.accounts.live().map(|a| (&*level.terms.name, a)));
-    }
-    if live.len() > most {
-        live.select_nth_unstable_by_key(most, rank);
-        live.truncate(most);
-    }
-    live.sort_by_key(rank);
-    let holding = |(pool, account): (&str, &Account)| Holding {
-        pool: pool.to_owned(),
-        label: account.label.to_string(),
+/// The holdings in and below a level, largest first.
+fn holdings(book: &Book, level: usize) -> Vec<Holding> {
+    let mut live = Vec::from_iter(book.live_accounts(level));
+    live.sort_unstable_by_key(|&account| rank(account));
+    let holding = |account: &Account| Holding {
+        pool: account.label.pool().name.clone(),
+        label: account.label.as_str().to_owned(),
         bytes: account.bytes,
         charges: account.charges as u64,
     };
@@ -112,7 +108,7 @@ impl LeakReport {
         Self {
             pool: book.levels[level].terms.name.clone(),
             bytes: book.levels[level].used,
-            holdings: holdings(book, level, usize::MAX),
+            holdings: holdings(book, level),
         }
     }
 

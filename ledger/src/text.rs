@@ -18,8 +18,10 @@ impl fmt::Display for Inert<'_> {
         if self.0.is_empty() {
             return f.write_str("\"\"");
         }
-        let upper = self.0.to_ascii_uppercase();
-        let has_token = TOKENS.iter().any(|token| upper.contains(token.as_str()));
+        let has_token = TOKENS.iter().map(|token| token.as_str()).any(|token| {
+            let mut parts = self.0.as_bytes().windows(token.len());
+            parts.any(|part| part.eq_ignore_ascii_case(token.as_bytes()))
+        });
         self.0.chars().try_for_each(|c| match c {
             '_' if has_token => f.write_char('-'),
             c if c.is_control() => write!(f, "{}", c.escape_default()),

@@ -46,6 +46,9 @@ pub fn main(args: &RunArgs) -> Result<u8> {
             "no call seen, so nothing was changed; `faultsweep --list -- COMMAND` names the likely causes"
         );
     }
+    for what in snapshot.unseen.iter().filter(|_| asked) {
+        tracing::warn!("{}", one_line(what, 400));
+    }
     report_rules(&rules, &snapshot);
     report_refusals(&snapshot);
     Ok(shell_code(status))

@@ -7,16 +7,17 @@ mod engines;
 mod intel;
 mod khronos;
 mod system;
+pub(crate) mod table;
 
-use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator, VariantArray};
 
 use crate::Class;
 
 /// A name, its number and its class. Of rows with one number or one name, the first is preferred.
-type Row = (&'static str, i64, Class);
+pub(crate) type Row = (&'static str, i64, Class);
 
 /// A set of numbered codes. A number means nothing without one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumIter, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumIter, EnumString, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Api {
@@ -67,14 +68,20 @@ impl Api {
     /// assert!(Api::Hip.codes().any(|code| code.name == "hipErrorNoDevice"));
     /// ```
     pub fn codes(self) -> impl Iterator<Item = Code> {
-        self.rows().iter().map(move |&(name, value, class)| Code {
+        table::indices(self).map(move |index| self.code(index))
+    }
+
+    fn code(self, index: usize) -> Code {
+        let (name, value, class) = table::row(index);
+        Code {
             api: self,
             name,
             value,
             class,
-        })
+        }
     }
 
+    /// For [`table`] alone, which keeps them in less space.
     const fn rows(self) -> &'static [Row] {
         match self {
             Self::Vulkan => khronos::VULKAN,
@@ -140,7 +147,7 @@ impl Code {
             (Api::DirectX | Api::Windows, Ok(signed)) => i64::from(signed.cast_unsigned()),
             _ => value,
         };
-        api.codes().find(|code| code.value == value)
+        table::find(api, value).map(|index| api.code(index))
     }
 }
 

@@ -1,5 +1,10 @@
 //! Colour codes, JSON escapes, no-break spaces and stray zeros.
 
+use smallvec::SmallVec;
+
+/// Clean text. The part of a message that is being read fits on the stack.
+pub(crate) type CleanText = SmallVec<[u8; 4096]>;
+
 const ESC: u8 = 0x1b;
 const BELL: u8 = 0x07;
 
@@ -37,7 +42,7 @@ pub(crate) struct Cleaner {
 }
 
 impl Cleaner {
-    pub(crate) fn push(&mut self, bytes: &[u8], out: &mut Vec<u8>) {
+    pub(crate) fn push(&mut self, bytes: &[u8], out: &mut CleanText) {
         // Text that was pasted from a web page has no-break spaces, which are C2 A0.
         let mut start = 0;
         for end in memchr::memchr_iter(0xa0, bytes) {
@@ -51,7 +56,7 @@ impl Cleaner {
         self.push_run(&bytes[start..], out);
     }
 
-    fn push_run(&mut self, mut bytes: &[u8], out: &mut Vec<u8>) {
+    fn push_run(&mut self, mut bytes: &[u8], out: &mut CleanText) {
         loop {
             if self.state == State::Text {
                 let plain = memchr::memchr3(ESC, b'\\', 0, bytes).unwrap_or(bytes.len());
@@ -67,7 +72,7 @@ impl Cleaner {
         }
     }
 
-    fn step(&mut self, state: State, byte: u8, out: &mut Vec<u8>) -> State {
+    fn step(&mut self, state: State, byte: u8, out: &mut CleanText) -> State {
         let mut emit = |bytes: &[u8]| {
             out.extend_from_slice(bytes);
             State::Text
@@ -115,7 +120,7 @@ impl Cleaner {
     }
 
     /// A zero after each letter is UTF-16 that was appended to a plain log. Any other parts words.
-    fn zero(&mut self, out: &mut Vec<u8>) -> State {
+    fn zero(&mut self, out: &mut CleanText) -> State {
         let lone_letter = !out
             .iter()
             .nth_back(1)

@@ -3,6 +3,6 @@
 mod clean;
 mod decode;
 
-pub(crate) use clean::Cleaner;
+pub(crate) use clean::{CleanText, Cleaner};
 pub use decode::decode;
 pub(crate) use decode::{Decoder, SAMPLE};

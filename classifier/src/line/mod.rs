@@ -5,6 +5,7 @@ mod names;
 mod numbers;
 mod own_words;
 mod pattern;
+mod phrase_table;
 mod severity;
 mod shortfall;
 mod stated;
@@ -22,7 +23,7 @@ use own_words::{injected, token};
 use severity::Severity;
 pub use stated::stated_status;
 pub(crate) use words::is_word_byte;
-use words::{Statement, Word, keys};
+use words::{Statement, Words, keys};
 
 /// How surely a phrase shows its cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,8 +128,8 @@ struct Survey {
 /// Holds scratch space, so that a statement costs no allocation.
 #[derive(Default)]
 pub(crate) struct Reader {
-    words: Vec<Word>,
-    parts: Vec<Word>,
+    words: Words,
+    parts: Words,
 }
 
 impl Reader {
@@ -190,7 +191,7 @@ impl Candidate {
 }
 
 impl Survey {
-    fn of(statement: Statement<'_, '_>, around: &[u8], parts: &mut Vec<Word>) -> Self {
+    fn of(statement: Statement<'_, '_>, around: &[u8], parts: &mut Words) -> Self {
         let mut survey = Self::default();
         let phrases = pattern::Matcher::new(statement.words);
         let (mut resume, mut demand) = (0, false);
@@ -277,7 +278,7 @@ impl Survey {
         statement: Statement<'_, '_>,
         at: usize,
         around: &[u8],
-        parts: &mut Vec<Word>,
+        parts: &mut Words,
     ) {
         if statement.words[at].is_numeric() {
             if let Some(code) = numbers::read(statement, at) {

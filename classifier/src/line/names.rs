@@ -1,14 +1,10 @@
 //! Codes that a statement gives by name.
 
-use std::sync::LazyLock;
-
-use strum::IntoEnumIterator;
-
-use super::words::{self, Key, Statement, Word, keys};
+use super::words::{self, Key, Statement, Word, Words, keys};
 use super::{Grade, Meaning, pattern};
-use crate::Api;
 use crate::Class::{self, *};
 use crate::buckets::Buckets;
+use crate::code::table::{self, CODE_COUNT, CODE_NAMES};
 
 /// Names outside the numbered tables, which their parts do not explain.
 #[rustfmt::skip]
@@ -80,53 +76,57 @@ struct Squashed {
 }
 
 impl Squashed {
-    fn new(name: &[u8]) -> Self {
-        let mut squashed = Self {
-            bytes: [0; LONGEST],
-            length: 0,
+    const fn new(name: &[u8]) -> Self {
+        let (mut bytes, mut length, mut at) = ([0; LONGEST], 0, 0);
+        while at < name.len() && at < LONGEST {
+            bytes[length] = name[at] | 0x20;
+            length += (name[at] != b'_') as usize;
+            at += 1;
+        }
+        Self { bytes, length }
+    }
+
+    const fn get(&self) -> &[u8] {
+        self.bytes.split_at(self.length).0
+    }
+}
+
+/// Goes on with `hash` over `bytes`.
+const fn hash_on(mut hash: usize, mut bytes: &[u8]) -> usize {
+    while let [byte, rest @ ..] = bytes {
+        hash = hash.wrapping_mul(33) ^ *byte as usize;
+        bytes = rest;
+    }
+    hash
+}
+
+/// The codes of every API, followed by the unnumbered names.
+static NAMES: Buckets<BUCKETS, { CODE_COUNT + UNNUMBERED.len() }> = {
+    let (mut hashes, mut index) = ([0; _], 0);
+    while index < CODE_COUNT + UNNUMBERED.len() {
+        let name = match index.checked_sub(CODE_COUNT) {
+            Some(index) => UNNUMBERED[index].0,
+            Option::None => CODE_NAMES[index],
         };
-        for &byte in &name[..name.len().min(LONGEST)] {
-            squashed.bytes[squashed.length] = byte | 0x20;
-            squashed.length += usize::from(byte != b'_');
-        }
-        squashed
+        hashes[index] = hash_on(0, Squashed::new(name.as_bytes()).get()) as u16;
+        index += 1;
     }
+    Buckets::new(&hashes)
+};
 
-    fn get(&self) -> &[u8] {
-        &self.bytes[..self.length]
-    }
+fn name_at(index: usize) -> (&'static str, Class) {
+    index.checked_sub(CODE_COUNT).map_or_else(
+        || (table::row(index).0, table::row(index).2),
+        |index| UNNUMBERED[index],
+    )
 }
-
-fn bucket(start: &[u8], rest: &[u8]) -> usize {
-    let mut hash = 0usize;
-    for part in [start, rest] {
-        for &byte in part {
-            hash = hash.wrapping_mul(33) ^ usize::from(byte);
-        }
-    }
-    hash % BUCKETS
-}
-
-static NAMES: LazyLock<Buckets<(&str, Class)>> = LazyLock::new(|| {
-    let numbered = Api::iter()
-        .flat_map(Api::codes)
-        .map(|code| (code.name, code.class));
-    let place = |entry: (&'static str, Class)| {
-        (bucket(b"", Squashed::new(entry.0.as_bytes()).get()), entry)
-    };
-    let placed: Vec<_> = numbered
-        .chain(UNNUMBERED.iter().copied())
-        .map(place)
-        .collect();
-    Buckets::new(BUCKETS, &placed)
-});
 
 fn look_up(start: &str, rest: &[u8]) -> Option<Class> {
     let start = start.as_bytes();
     let is_it = |name: &str| Squashed::new(name.as_bytes()).get().strip_prefix(start) == Some(rest);
     NAMES
-        .get(bucket(start, rest))
-        .iter()
+        .get(hash_on(hash_on(0, start), rest))
+        .map(name_at)
         .find(|entry| is_it(entry.0))
         .map(|entry| entry.1)
 }
@@ -139,11 +139,7 @@ pub(super) enum Named {
 }
 
 /// Reads a word as the name of a code or an exception. `parts` is scratch space.
-pub(super) fn read(
-    statement: Statement<'_, '_>,
-    at: usize,
-    parts: &mut Vec<Word>,
-) -> Option<Named> {
+pub(super) fn read(statement: Statement<'_, '_>, at: usize, parts: &mut Words) -> Option<Named> {
     let name = statement.word(at);
     let is_name = name[1..]
         .iter()

@@ -1,8 +1,5 @@
 //! The words that faultsweep itself puts into a failure, and the hints that one is missing.
 
-use std::sync::LazyLock;
-
-use memchr::memmem::Finder;
 use strum::IntoEnumIterator;
 
 use super::{Finding, Rank};
@@ -30,8 +27,10 @@ pub(super) fn token(text: &[u8]) -> Option<Finding<'_>> {
 
 /// The code word in the text of [`Class::injected_at`]. The point's name is the user's, and must not count.
 pub(super) fn injected(text: &[u8]) -> Option<Finding<'_>> {
-    static OPENING: LazyLock<Finder> = LazyLock::new(|| Finder::new(INJECTED));
-    let opening = OPENING.find(text)?;
+    // Its `j` is the rarest of its letters.
+    let opening = memchr::memchr_iter(b'j', text)
+        .filter_map(|at| at.checked_sub("in".len()))
+        .find(|&at| text[at..].starts_with(INJECTED.as_bytes()))?;
     memchr::memrchr_iter(b'(', text)
         .take_while(|&at| at > opening)
         .find_map(|at| {

@@ -237,21 +237,25 @@ pub(super) fn is_about_a_service(statement: Statement<'_, '_>, at: usize, around
     let is_field = statement.words.len() == 1
         || statement.words.len() <= 4
             && statement.has(keys!["status", "code", "statuscode", "reason"]);
-    let text = if is_field { around } else { statement.text }.to_ascii_lowercase();
+    let text = if is_field { around } else { statement.text };
+    let stands_at = |at: usize, word: &str| {
+        let part = text[at..].get(..word.len());
+        part.is_some_and(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+    };
     // A size or a line's number may hold these digits too.
     let is_status = |at: usize| {
         let in_place = matches!(
             text[..at],
-            [.., b'a'..=b'z', b':'] | [.., b'0'..=b'9' | b'.']
+            [.., b'a'..=b'z' | b'A'..=b'Z', b':'] | [.., b'0'..=b'9' | b'.']
         );
         !in_place
             && !text.get(at + 3).is_some_and(u8::is_ascii_alphanumeric)
-            && ![&b" mib"[..], b" mb", b" bytes", b".0"]
+            && ![" mib", " mb", " bytes", ".0"]
                 .iter()
-                .any(|unit| text[at + 3..].starts_with(unit))
+                .any(|unit| stands_at(at + 3, unit))
     };
     signs
         .iter()
-        .any(|sign| memchr::memmem::find(&text, sign.as_bytes()).is_some())
-        || memchr::memmem::find_iter(&text, b"429").any(is_status)
+        .any(|sign| (0..text.len()).any(|at| stands_at(at, sign)))
+        || (0..text.len()).any(|at| stands_at(at, "429") && is_status(at))
 }

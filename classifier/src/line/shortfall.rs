@@ -71,6 +71,16 @@ fn bytes(statement: Statement<'_, '_>, at: usize) -> Option<f64> {
     let before = statement.text[..statement.words[at].start + digits].trim_ascii_end();
     let is_figure = |byte: &&u8| byte.is_ascii_digit() || matches!(byte, b'.' | b',');
     let figure = &before[before.len() - before.iter().rev().take_while(is_figure).count()..];
-    let number: f64 = str::from_utf8(figure).ok()?.parse().ok()?;
-    Some(number * 2f64.powi(*power))
+    // The standard parser of floats would add 14 KB to the core library.
+    let point = figure
+        .iter()
+        .position(|&byte| byte == b'.')
+        .unwrap_or(figure.len());
+    let decimals = figure.get(point + 1..).unwrap_or_default();
+    let mut digits = figure[..point].iter().chain(decimals).peekable();
+    digits.peek()?;
+    let number = digits.try_fold(0.0, |sum, &digit| {
+        Some(sum * 10.0 + f64::from(char::from(digit).to_digit(10)?))
+    })?;
+    Some(number / 10f64.powi(decimals.len() as i32) * 2f64.powi(*power))
 }

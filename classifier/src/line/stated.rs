@@ -39,7 +39,7 @@ const NAMES: &[(&str, Status)] = &[
 /// assert_eq!(stated_status("failed to load the model"), None);
 /// ```
 pub fn stated_status(line: &str) -> Option<Status> {
-    let (mut text, mut words) = (Vec::new(), Vec::new());
+    let (mut text, mut words) = Default::default();
     Cleaner::default().push(line.as_bytes(), &mut text);
     let statement = Statement::split(&text, &mut words);
     let mut all = 0..statement.words.len();

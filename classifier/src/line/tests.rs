@@ -1,7 +1,7 @@
 //! Holds the tables against each other.
 
 use super::Grade::{Broad, Exact, Vague};
-use super::{Meaning, names, pattern};
+use super::{Meaning, names};
 use crate::scan::alarm;
 use crate::{Class, classify};
 
@@ -56,6 +56,11 @@ fn wordings(phrase: &str) -> Vec<String> {
     wordings
 }
 
+fn phrases() -> impl Iterator<Item = (Meaning, &'static str)> {
+    let groups = super::phrase_table::GROUPS.into_iter().flatten();
+    groups.flat_map(|&(meaning, phrases)| phrases.iter().map(move |&phrase| (meaning, phrase)))
+}
+
 #[test]
 fn every_phrase_that_matters_holds_a_needle() {
     let matters = |meaning: &Meaning| {
@@ -64,7 +69,7 @@ fn every_phrase_that_matters_holds_a_needle() {
             Meaning::Cause(_, Vague | Broad | Exact) | Meaning::Failure | Meaning::Crash
         )
     };
-    let deaf: Vec<_> = pattern::all()
+    let deaf: Vec<_> = phrases()
         .filter(|entry| matters(&entry.0))
         .flat_map(|entry| wordings(entry.1))
         .filter(|text| alarm::find(text.as_bytes(), 0..text.len()).is_none())
@@ -75,7 +80,7 @@ fn every_phrase_that_matters_holds_a_needle() {
 #[test]
 fn no_phrase_is_shadowed_by_another() {
     let mut wrong = Vec::new();
-    for (meaning, phrase) in pattern::all() {
+    for (meaning, phrase) in phrases() {
         let Meaning::Cause(class, _) = meaning else {
             continue;
         };
@@ -91,7 +96,7 @@ fn no_phrase_is_shadowed_by_another() {
 
 #[test]
 fn first_elements_are_plain_words() {
-    for (_, phrase) in pattern::all() {
+    for (_, phrase) in phrases() {
         let first = phrase.split(' ').next().unwrap();
         assert!(
             first

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 /// The first 16 bytes of a word in small letters, so that comparing words is comparing numbers.
 pub(super) type Key = u128;
 
@@ -31,6 +33,17 @@ pub(super) struct Word {
     pub key: Key,
     pub start: usize,
     pub end: usize,
+}
+
+/// The words of a statement or the parts of a name. Those of any usual message fit on the stack.
+pub(super) type Words = SmallVec<[Word; 64]>;
+
+/// With no memory for more words, the statement is read as far as it goes.
+#[inline]
+fn push(words: &mut Words, word: Word) {
+    if words.len() < words.capacity() || words.try_reserve(1).is_ok() {
+        words.push(word);
+    }
 }
 
 impl Word {
@@ -81,7 +94,7 @@ pub(super) struct Statement<'t, 'w> {
 }
 
 impl<'t, 'w> Statement<'t, 'w> {
-    pub fn split(text: &'t [u8], words: &'w mut Vec<Word>) -> Self {
+    pub fn split(text: &'t [u8], words: &'w mut Words) -> Self {
         words.clear();
         // A bit for each byte at which a word starts or ends saves a branch on every byte.
         let mut start = None;
@@ -157,7 +170,7 @@ impl<'t, 'w> Statement<'t, 'w> {
     }
 }
 
-fn push_word(text: &[u8], mut span: Range<usize>, words: &mut Vec<Word>) {
+fn push_word(text: &[u8], mut span: Range<usize>, words: &mut Words) {
     // A colour code that lost its escape byte, as in a pasted log, sticks to the next word.
     if text[span.start].is_ascii_digit() && matches!(text[..span.start], [.., b'[' | b';']) {
         let digits = text[span.clone()]
@@ -169,12 +182,12 @@ fn push_word(text: &[u8], mut span: Range<usize>, words: &mut Vec<Word>) {
         }
     }
     if !span.is_empty() {
-        words.push(Word::new(text, span));
+        push(words, Word::new(text, span));
     }
 }
 
 /// Splits a name at underscores and at changes of case: `GPUOutOf_memory` has four parts.
-pub(super) fn parts(name: &[u8], parts: &mut Vec<Word>) {
+pub(super) fn parts(name: &[u8], parts: &mut Words) {
     parts.clear();
     let mut start = 0;
     for at in 0..=name.len() {
@@ -186,7 +199,7 @@ pub(super) fn parts(name: &[u8], parts: &mut Vec<Word>) {
                 || name.get(at + 1).is_some_and(u8::is_ascii_lowercase));
         if ends || begins {
             if at > start {
-                parts.push(Word::new(name, start..at));
+                push(parts, Word::new(name, start..at));
             }
             start = at + usize::from(ends);
         }

@@ -1,13 +1,16 @@
 //! The quick search for needles, which sets the speed of a scan.
 //!
 //! Each position costs one multiplication and one look-up in a table of hashed four-byte starts,
-//! with no step that waits for the one before. That beats an automaton several times over, and it
-//! takes microseconds to build.
+//! with no step that waits for the one before. That beats an automaton several times over.
 
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::needles::NEEDLES;
+use crate::buckets::Buckets;
+use crate::packed::{Packed, pack};
 
 /// 32 KiB, to stay in the first-level cache.
 const TABLE_BITS: u32 = 15;
@@ -16,71 +19,72 @@ const BLOCK: usize = u32::BITS as usize;
 /// Makes letters small. It also folds a few signs together, which costs only a false alarm.
 const FOLD: u8 = 0x20;
 
-struct Table {
-    starts: Box<[bool; 1 << TABLE_BITS]>,
-    /// The needles, by the hash of their first three bytes.
-    needles: Vec<Vec<&'static [u8]>>,
+static PACKED: Packed = pack!(NEEDLES);
+
+/// Whether a needle may begin with four bytes of each [`slot`]. It is filled at the first call, in
+/// place, so that it takes neither the heap nor room in the library's file.
+fn starts_table() -> &'static [AtomicBool; 1 << TABLE_BITS] {
+    static TABLE: [AtomicBool; 1 << TABLE_BITS] = [const { AtomicBool::new(false) }; _];
+    static FILLED: Once = Once::new();
+    FILLED.call_once(|| {
+        for needle in (0..const { NEEDLES.len() }).map(|index| PACKED.get(index).as_bytes()) {
+            for fourth in needle.get(3).map_or(b'a'..=b'z', |&byte| byte..=byte) {
+                TABLE[slot([needle[0], needle[1], needle[2], fourth])].store(true, Relaxed);
+            }
+        }
+    });
+    &TABLE
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let mut table = Table {
-        starts: Box::new([false; 1 << TABLE_BITS]),
-        needles: vec![Vec::new(); 1 << u8::BITS],
-    };
-    for needle in NEEDLES.iter().map(|needle| needle.as_bytes()) {
-        for fourth in needle.get(3).map_or(b'a'..=b'z', |&byte| byte..=byte) {
-            table.starts[slot([needle[0], needle[1], needle[2], fourth])] = true;
-        }
-        table.needles[bucket(needle[0], needle[1], needle[2])].push(needle);
+/// The needles, by their first three bytes.
+static BY_START: Buckets<256, { NEEDLES.len() }> = {
+    let (mut hashes, mut index) = ([0; _], 0);
+    while index < NEEDLES.len() {
+        let needle = NEEDLES[index].as_bytes();
+        hashes[index] = slot([needle[0], needle[1], needle[2], 0]) as u16;
+        index += 1;
     }
-    table
-});
+    Buckets::new(&hashes)
+};
 
 #[inline(always)]
-fn slot(start: [u8; 4]) -> usize {
+const fn slot(start: [u8; 4]) -> usize {
     let folded = u32::from_le_bytes(start) | u32::from_le_bytes([FOLD; 4]);
     (folded.wrapping_mul(0x9e37_79b1) >> (u32::BITS - TABLE_BITS)) as usize
 }
 
-fn bucket(a: u8, b: u8, c: u8) -> usize {
-    slot([a, b, c, 0]) >> (TABLE_BITS - u8::BITS)
-}
-
-impl Table {
-    fn begins_with_needle(&self, text: &[u8]) -> bool {
-        let &[a, b, c, ..] = text else { return false };
-        let matches = |needle: &&[u8]| {
-            needle.len() <= text.len() && needle.iter().zip(text).all(|(n, t)| n | FOLD == t | FOLD)
-        };
-        self.needles[bucket(a, b, c)].iter().any(matches)
-    }
+fn begins_with_needle(text: &[u8]) -> bool {
+    let &[a, b, c, ..] = text else { return false };
+    let matches = |needle: &[u8]| {
+        needle.len() <= text.len() && needle.iter().zip(text).all(|(n, t)| n | FOLD == t | FOLD)
+    };
+    let mut candidates = BY_START.get(slot([a, b, c, 0]));
+    candidates.any(|index| matches(PACKED.get(index).as_bytes()))
 }
 
 /// The first position in `starts` where a needle begins.
 pub(crate) fn find(text: &[u8], starts: Range<usize>) -> Option<usize> {
-    let table = &*TABLE;
-    let starts_table = &*table.starts;
-    let mut at = starts.start;
+    let (starts_table, mut at) = (starts_table(), starts.start);
     while at + BLOCK <= starts.end
         && let Some(block) = text[at..].first_chunk::<{ BLOCK + 3 }>()
     {
         let mut hits = 0u32;
         for i in 0..BLOCK {
             let start = block[i..].first_chunk().copied().unwrap_or_default();
-            hits = hits * 2 + u32::from(starts_table[slot(start)]);
+            hits = hits * 2 + u32::from(starts_table[slot(start)].load(Relaxed));
         }
 
         while hits != 0 {
             let offset = hits.leading_zeros();
             let hit = at + offset as usize;
-            if table.begins_with_needle(&text[hit..]) {
+            if begins_with_needle(&text[hit..]) {
                 return Some(hit);
             }
             hits ^= 1 << (u32::BITS - 1 - offset);
         }
         at += BLOCK;
     }
-    (at..starts.end).find(|&at| table.begins_with_needle(&text[at..]))
+    (at..starts.end).find(|&at| begins_with_needle(&text[at..]))
 }
 
 #[cfg(test)]

@@ -4,14 +4,17 @@
 //! word by word, and a tally keeps the strongest finding.
 
 pub(crate) mod alarm;
+mod failure;
 mod needles;
 mod tally;
 
 use std::io::{self, Read};
 
-use crate::input::{Cleaner, Decoder, SAMPLE};
+use crate::Classification;
+use crate::input::{CleanText, Cleaner, Decoder, SAMPLE};
 use crate::line::{self, Reader};
-use crate::{Class, Classification};
+pub(crate) use failure::FailureText;
+pub use failure::{classify, classify_bytes};
 use tally::Tally;
 
 /// Small enough that a piece and its cleaned copy stay in the second-level cache.
@@ -20,44 +23,11 @@ const PIECE: usize = 64 << 10;
 /// How far a statement reaches on each side of a needle, in a line that is longer.
 const REACH: usize = 1024;
 
+/// Text is searched once there is this much of it.
+const SEARCHED_FROM: usize = 3 * REACH;
+
 /// No code or phrase is longer, so the parts of a long line overlap by this much.
 const OVERLAP: usize = 256;
-
-/// Classifies the messages of a known failure, so never gives [`Class::None`].
-///
-/// A text with a hint and no evidence earns one `tracing` warning.
-///
-/// ```
-/// use faultsweep_classifier::{Class, Status, classify};
-///
-/// let found = classify("refused: the arena is 12 bytes short (POOL_EXHAUSTED)");
-/// assert_eq!(found.status(), Status::AllocFailed);
-///
-/// let found = classify("refused: the pool is 12 bytes short");
-/// assert_eq!((found.class(), found.hint()), (Class::Failed, Some("pool")));
-/// ```
-pub fn classify(text: &str) -> Classification {
-    let found = Scanner::over(text).tally.known_failure();
-    if found.evidence().is_some() {
-        return found;
-    }
-    let hint = found.hint().map(str::to_owned).or_else(|| hint_in(text));
-    if let Some(hint) = &hint {
-        tracing::warn!(
-            hint,
-            "this failure speaks of memory but has no token or code, so its status is Failed; \
-             if it is a pool's refusal, it lacks its token ({})",
-            crate::Token::PoolExhausted,
-        );
-    }
-    Classification::new(Class::Failed, None, hint)
-}
-
-fn hint_in(text: &str) -> Option<String> {
-    let mut clean = Vec::new();
-    Cleaner::default().push(text.as_bytes(), &mut clean);
-    line::hint(&clean).map(str::to_owned)
-}
 
 /// Scans a log that is in memory. It may show no failure, and it never earns a warning.
 ///
@@ -112,7 +82,7 @@ pub fn scan(mut log: impl Read) -> io::Result<Classification> {
 struct Scanner {
     cleaner: Cleaner,
     /// Clean text: up to [`REACH`] bytes that were searched, then those that were not.
-    text: Vec<u8>,
+    text: CleanText,
     /// Where in `text` the search goes on.
     searched: usize,
     /// How many line feeds precede `text[counted]`.
@@ -132,17 +102,23 @@ impl Scanner {
         scanner
     }
 
-    /// Searches all but the last [`REACH`] bytes, so that a statement is the same wherever the
-    /// pieces were cut.
     fn push(&mut self, bytes: &[u8]) {
         self.cleaner.push(bytes, &mut self.text);
-        if self.text.len() < 8 * REACH {
+        self.advance(|_, _| ());
+    }
+
+    /// Searches all but the last [`REACH`] bytes, so that a statement is the same wherever the
+    /// pieces were cut. At most twice as many stay. `leaving` gets the text and how much of it goes.
+    fn advance(&mut self, leaving: impl FnOnce(&[u8], usize)) {
+        if self.text.len() < SEARCHED_FROM {
             return;
         }
         self.search(self.text.len() - REACH);
         let done = self.searched - REACH;
         self.line_at(done.max(self.counted));
-        self.text.drain(..done);
+        leaving(&self.text, done);
+        self.text.copy_within(done.., 0);
+        self.text.truncate(self.text.len() - done);
         self.searched -= done;
         self.counted -= done;
     }

@@ -1,7 +1,8 @@
 //! Weighs the findings of a text's statements against each other.
 
+use crate::classification::Excerpt;
 use crate::line::{Finding, Rank, Reading};
-use crate::{Class, Classification, Evidence};
+use crate::{Class, Classification};
 
 /// A doubtful finding is believed if a failure stands within this many lines of it.
 const NEAR: u64 = 3;
@@ -9,7 +10,7 @@ const NEAR: u64 = 3;
 struct Kept {
     rank: Rank,
     class: Class,
-    evidence: Evidence,
+    evidence: Excerpt,
 }
 
 #[derive(Default)]
@@ -24,7 +25,7 @@ pub(super) struct Tally {
     pending: Option<u64>,
     /// The line after the doubtful finding, if it says that the work stops.
     stopped_at: Option<u64>,
-    hint: Option<&'static str>,
+    pub hint: Option<&'static str>,
 }
 
 impl Tally {
@@ -96,7 +97,7 @@ impl Tally {
         }
         match self.best {
             Some(best) => Classification::new(best.class, Some(best.evidence), None),
-            None => Classification::new(Class::Failed, None, self.hint.map(str::to_owned)),
+            None => Classification::new(Class::Failed, None, self.hint),
         }
     }
 }
@@ -106,11 +107,7 @@ impl Kept {
         Self {
             rank: finding.rank,
             class: finding.class,
-            evidence: Evidence {
-                level: finding.level,
-                text: String::from_utf8_lossy(finding.text).into_owned(),
-                line,
-            },
+            evidence: Excerpt::new(finding.level, finding.text, line),
         }
     }
 }

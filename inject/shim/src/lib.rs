@@ -10,6 +10,7 @@ mod ggml;
 mod gpu;
 mod hip;
 mod interpose;
+mod linked;
 mod observe;
 mod run;
 mod vulkan;

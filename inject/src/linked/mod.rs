@@ -9,12 +9,10 @@ use faultsweep_ledger::hook::{self, Hook, Request};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 pub use point::Point;
 
-use crate::catalog::linked::CHARGE;
+use crate::catalog::linked::{CHARGE, POINT};
 pub use crate::stack::from_here;
 use crate::state::{HoldingId, StateError};
-use crate::{
-    Action, Api, Call, FunctionId, Injector, RULES_VARIABLE, RuleError, Setup, SiteId, State,
-};
+use crate::{Action, Api, Call, FunctionId, Injector, RULES_VARIABLE, RuleError, Setup, State};
 
 /// Why injection could not start.
 #[derive(Debug, thiserror::Error)]
@@ -147,16 +145,40 @@ fn cares(function: FunctionId, label: &str) -> bool {
         .any(|injector| injector.cares(function, label))
 }
 
-fn decide(call: &Call) -> (Action, Option<SiteId>) {
+/// What the rules of an [`Injection`] do to `call`, if they do anything.
+fn scoped_action(call: &Call) -> Option<Action> {
     let scoped = SCOPED.read().clone();
-    match scoped.map(|injector| injector.decide(call).action) {
-        None | Some(Action::Proceed) => {
-            let decision = RUN.get().map(|injector| injector.decide(call));
-            decision.map_or((Action::Proceed, None), |decision| {
-                (decision.action, decision.site)
-            })
-        }
-        Some(action) => (action, None),
+    Some(scoped?.decide(call).action).filter(|&action| action != Action::Proceed)
+}
+
+/// A charge of `bytes`, at a file and line.
+pub fn charge_call<'a>(label: &'a str, bytes: u64, location: (&'a str, u32)) -> Call<'a> {
+    let call = Call::new(CHARGE).labelled(label).allocating(bytes);
+    Call { location, ..call }
+}
+
+/// A hit of the point `name`, at a file and line.
+pub fn point_call<'a>(name: &'a str, location: (&'a str, u32)) -> Call<'a> {
+    let call = Call::new(POINT).labelled(name);
+    Call { location, ..call }
+}
+
+impl Injector {
+    /// Decides a [`charge_call`], as [`Hook::admit`] does. `root` gives the bytes that the root of
+    /// its pool holds, and the most that it has held.
+    pub fn admit_charge(&self, call: &Call, root: impl FnOnce() -> (u64, u64)) -> Option<u64> {
+        let decision =
+            Some(self.decide(call)).filter(|decision| decision.action == Action::Proceed)?;
+        let holding = decision.site.and_then(|site| {
+            self.note_boundary(root, call.bytes.unwrap_or(0));
+            self.state().holding(Api::Linked, site)
+        });
+        Some(holding.map_or(0, |holding| holding.0))
+    }
+
+    /// Notes that a charge with the tag from [`admit_charge`](Self::admit_charge) has changed.
+    pub fn change_charge(&self, tag: u64, delta: i64) {
+        self.state().change_holding(HoldingId(tag), delta);
     }
 }
 
@@ -164,39 +186,33 @@ fn decide(call: &Call) -> (Action, Option<SiteId>) {
 struct Charges;
 
 fn call_of<'a>(request: &Request<'a>) -> Call<'a> {
-    let call = Call::new(CHARGE)
-        .labelled(request.label)
-        .allocating(request.bytes);
-    Call {
-        location: (request.file, request.line),
-        ..call
-    }
+    charge_call(request.label, request.bytes, (request.file, request.line))
 }
 
 impl Hook for Charges {
     #[inline(never)]
     fn admit(&self, request: &Request<'_>) -> Option<u64> {
         let call = call_of(request);
-        let (Action::Proceed, site) = decide(&call) else {
-            return None;
+        let figures = || {
+            let root = request.pool.root();
+            (root.used(), root.peak())
         };
-        let holding = RUN.get().zip(site).and_then(|(injector, site)| {
-            injector.note_boundary(&request.pool.root(), request.bytes);
-            injector.state().holding(Api::Linked, site)
-        });
-        Some(holding.map_or(0, |holding| holding.0))
+        match (scoped_action(&call), RUN.get()) {
+            (Some(_), _) => None,
+            (None, Some(injector)) => injector.admit_charge(&call, figures),
+            (None, None) => Some(0),
+        }
     }
 
     fn changed(&self, tag: u64, delta: i64) {
-        if let Some(injector) = RUN.get() {
-            injector.state().change_holding(HoldingId(tag), delta);
-        }
+        RUN.get()
+            .inspect(|injector| injector.change_charge(tag, delta));
     }
 
     #[inline(never)]
     fn refused(&self, refusal: &Refusal, request: &Request<'_>) {
         if let Some(injector) = RUN.get() {
-            injector.note_refusal(&call_of(request), refusal);
+            injector.note_refusal(&call_of(request), refusal, refusal.token().as_str());
         }
     }
 }

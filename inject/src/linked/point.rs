@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use faultsweep_classifier::Class;
 use parking_lot::Mutex;
 
+use crate::Action;
 use crate::catalog::linked::POINT;
-use crate::{Action, Call};
 
 /// One fault point. Each has a flag of its own, so arming one costs the others nothing.
 #[derive(Debug)]
@@ -87,11 +87,9 @@ impl Point {
     #[cold]
     #[inline(never)]
     fn decide(&self) -> Option<Class> {
-        let call = Call {
-            location: self.location(),
-            ..Call::new(POINT).labelled(self.name)
-        };
-        match super::decide(&call).0 {
+        let call = super::point_call(self.name, self.location());
+        let in_run = || Some(super::joined()?.decide(&call).action);
+        match super::scoped_action(&call).or_else(in_run)? {
             Action::Fail(native) => Some(native.class),
             _ => None,
         }

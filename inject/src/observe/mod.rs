@@ -1,6 +1,7 @@
 //! Records, from inside a process, where it crashed, threw or hung.
 
 mod signals;
+mod trail;
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
@@ -8,8 +9,10 @@ use std::sync::OnceLock;
 pub use signals::{
     FATAL_SIGNALS, around_sigaction, around_signal, is_handling_alarm, request_stack,
 };
+pub use trail::traced;
 
 use crate::State;
+pub use crate::state::Layer;
 use crate::state::StackKind;
 
 /// The run that this process reports to.
@@ -41,6 +44,7 @@ pub fn thread_id() -> u32 {
 pub(crate) fn fault_fired(state: &State) {
     state.note_fault(thread_id());
     signals::prepare_thread();
+    trail::fault_fired();
 }
 
 /// After a fault, records that the calling thread throws a C++ exception of this mangled type, or

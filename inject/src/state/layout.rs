@@ -37,6 +37,8 @@ pub(super) mod word {
     /// For each API, its allocations and computations so far, and when the first fault fired.
     pub const USES: usize = 288;
     pub const USES_AT_FAULT: usize = 304;
+    /// How many status trails have begun.
+    pub const TRAILS: usize = 320;
 }
 
 const _: () = assert!(word::RULES + MAX_RULES * word::RULE_WORDS <= word::USES);

@@ -10,6 +10,7 @@ mod region;
 mod setup;
 mod snapshot;
 mod stacks;
+mod trail;
 
 use std::fs::File;
 use std::io;
@@ -31,6 +32,7 @@ pub use snapshot::{
 };
 pub(crate) use stacks::StackRecord;
 pub use stacks::{Handling, StackKind, ThreadStack};
+pub use trail::Layer;
 
 /// The variable that names a run's state.
 pub const STATE_VARIABLE: &str = "FAULTSWEEP_STATE";

@@ -1,5 +1,6 @@
 //! What processes write into the state.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -123,6 +124,12 @@ impl State {
     /// Tells the runner of something that makes the run worthless. The first is kept.
     pub fn note_problem(&self, problem: &str) {
         self.region.entry(Kind::Text, text::PROBLEM, || problem);
+    }
+
+    /// Tells the runner of calls that the hooks cannot see.
+    pub fn note_unseen(&self, what: &str) {
+        let key = fnv::FnvBuildHasher::default().hash_one(what);
+        self.region.entry(Kind::Unseen, key, || what);
     }
 
     /// Leaves the runner a message of up to 1 MiB. The first under each `number` is kept.

@@ -54,6 +54,10 @@ pub(super) enum Kind {
     Blocks,
     /// The key is a site, with a rule's index above it. The counter is its calls before that fired.
     Earlier,
+    /// The key is a layer, with a status trail's number above it. The counter is what it returned.
+    Return,
+    /// Something that the hooks cannot see, in words. The key is their hash.
+    Unseen,
 }
 
 pub(super) struct Region(MmapRaw);

@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::layout::{RuleCounter, holding, process, refusal, sample, site, text, word};
 use super::region::{Kind, Record};
-use super::{Faulted, Kill, MAX_RECORDS, State, ThreadStack, VERSION};
+use super::trail::trail_in;
+use super::{Faulted, Kill, Layer, MAX_RECORDS, State, ThreadStack, VERSION};
 use crate::{Api, MAX_RULES, Site, SiteId};
 
 /// Everything that a run has recorded so far.
@@ -48,6 +49,10 @@ pub struct Snapshot {
     pub hooked: Vec<(u32, PathBuf)>,
     /// In a baseline, the programs that were started and never loaded the hooks.
     pub unhooked: Vec<PathBuf>,
+    /// What the hooks found that they cannot see, in words.
+    pub unseen: Vec<String>,
+    /// What each layer above the fault returned, innermost first.
+    pub trail: Vec<(Layer, i32)>,
 }
 
 /// The calls of one site that a rule saw before it fired, the failed one included.
@@ -184,7 +189,9 @@ pub struct Sample {
 impl State {
     /// Reads all that has been recorded.
     pub fn snapshot(&self) -> Snapshot {
+        let records = self.region.records();
         let mut snapshot = Snapshot {
+            trail: trail_in(&records),
             apis: Api::in_mask(self.region.header(word::SEEN_APIS).load(Relaxed)),
             rules: (0..MAX_RULES)
                 .map(|index| self.rule_counts(index))
@@ -192,7 +199,7 @@ impl State {
             problem: self.problem(),
             ..Snapshot::default()
         };
-        for record in self.region.records() {
+        for record in records {
             match record.kind() {
                 Some(Kind::Stack) => snapshot.stacks.extend(self.read_stack(record)),
                 Some(Kind::Fault | Kind::Kill | Kind::Image | Kind::Name) => {
@@ -311,6 +318,7 @@ impl Snapshot {
                 text: text_of(record),
                 count: record.get(refusal::COUNT),
             }),
+            Some(Kind::Unseen) => self.unseen.push(text_of(record)),
             Some(Kind::Boundary) => self.boundaries.push(key),
             Some(Kind::Sample) => {
                 let api = Api::in_mask(1 << (key % 16)).pop();

@@ -42,7 +42,7 @@ pub mod report {
     pub use crate::explain::{Group, Paint};
     pub use crate::model::{
         Baseline, Cause, Excerpt, Fault, Frame, Gap, GapKind, Identity, Leak, Mark, Memory,
-        ProblemKind, Site, Stack,
+        ProblemKind, Site, Stack, TrailStep,
     };
     pub use crate::store::{Diff, Folder, Known, merge, read_text};
 }

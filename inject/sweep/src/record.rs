@@ -7,8 +7,8 @@ use crate::explain::{detail, portable_rule};
 use crate::explore::{ATTEMPTS, Plan};
 use crate::judge::Injected;
 use crate::model::{
-    Crash, Excerpt, Facts, Finding, Mode, Planned, Problem, Result, Role, Site, Trial, Verdict,
-    memory_of,
+    Crash, Excerpt, Facts, Finding, Mode, Planned, Problem, Result, Role, Site, TrailStep, Trial,
+    Verdict, memory_of,
 };
 use crate::run::Request;
 
@@ -225,6 +225,7 @@ fn trial_of(baselines: &Baselines, planned: &Planned, finding: Finding, run: &Fa
         key_line: finding.key_line.filter(|_| is_finding),
         crash_frames: finding.crash_frames,
         throw_frames: finding.throw_frames,
+        trail: run.snapshot.trail.iter().map(TrailStep::of).collect(),
         error_path_sites: Vec::new(),
         known: None,
         log: String::new(),

@@ -1,16 +1,22 @@
 //! Graph computation.
 
 use std::ffi::c_int;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
+use faultsweep_inject::observe::{Layer, traced};
 use faultsweep_inject::{Action, Api, Call, Firing, FunctionId, Injector, Native};
+use faultsweep_interpose::ggml::{Intercepted, wrap_backend_argument};
 use parking_lot::Mutex;
 
-use super::{Handle, enter, optional, real};
+use super::{Shim, enter};
 
 const SUCCESS: c_int = 0;
 
 /// ggml's wait returns nothing, so a back end reports a late failure from its next computation.
 static DEFERRED: Mutex<Option<(&Native, Firing)>> = Mutex::new(None);
+/// Spares a run with no such fault the lock.
+static EVER_DEFERRED: AtomicBool = AtomicBool::new(false);
 
 fn compute(
     injector: &Injector,
@@ -19,10 +25,9 @@ fn compute(
     wait: impl FnOnce(),
 ) -> c_int {
     injector.computing(Api::Ggml);
-    if let Some((error, firing)) = DEFERRED
-        .lock()
-        .take()
-        .filter(|_| !injector.state().is_lifted())
+    if EVER_DEFERRED.load(Relaxed)
+        && let Some((error, firing)) = DEFERRED.lock().take()
+        && !injector.state().is_lifted()
     {
         injector.delivered(firing);
         return error.code;
@@ -39,6 +44,7 @@ fn compute(
         }
         Action::Defer(error) => {
             *DEFERRED.lock() = Some((error, decision.firing));
+            EVER_DEFERRED.store(true, Relaxed);
             None
         }
         Action::Proceed | Action::Delay(_) | Action::Hang | Action::Corrupt(_) => None,
@@ -50,48 +56,49 @@ fn compute(
     late_error.map_or(status, |error| error.code)
 }
 
-#[unsafe(no_mangle)]
-pub(super) unsafe extern "C-unwind" fn ggml_backend_graph_compute_async(
-    backend: Handle,
-    graph: Handle,
-) -> c_int {
+/// `ggml_backend_graph_compute_async(backend, graph)`, and the table's `graph_compute`.
+pub(super) fn on_backend(real: &Intercepted) -> usize {
     const FUNCTION: FunctionId = FunctionId::of(Api::Ggml, "ggml_backend_graph_compute_async");
-    // SAFETY: the types are those of ggml-backend.h, and the arguments are the caller's.
-    unsafe {
-        let real = real!(ggml_backend_graph_compute_async: fn(Handle, Handle) -> c_int);
-        let Some((injector, _inside)) = enter() else {
-            return real(backend, graph);
+    let (library, backend) = (real.library, real.handle(0));
+    let forward = || real.forward() as c_int;
+    traced(Layer::BackendAsync, || {
+        // A meta back end's graph runs on other back ends, whose computations are the sites.
+        let identify = |entered| {
+            Some((
+                entered,
+                library.identify(library.device_of_backend(backend))?,
+            ))
         };
-        let call = Call::new(FUNCTION).on(super::buffers::number_of_backend(backend));
-        compute(
-            injector,
-            &call,
-            || real(backend, graph),
-            || synchronize(backend),
-        )
-    }
+        let Some(((injector, _inside), device)) = enter().and_then(identify) else {
+            return forward();
+        };
+        let call = Call::new(FUNCTION).on(device.number());
+        compute(injector, &call, forward, || library.synchronize(backend))
+    }) as usize
 }
 
-/// The CPU back end's own entry, for programs such as Ollama that keep the rest of ggml private.
-#[unsafe(no_mangle)]
-pub(super) unsafe extern "C-unwind" fn ggml_graph_compute(graph: Handle, plan: Handle) -> c_int {
+/// `ggml_graph_compute(graph, plan)`: the CPU back end's own entry.
+pub(super) fn on_cpu(real: &Intercepted) -> usize {
     const FUNCTION: FunctionId = FunctionId::of(Api::Ggml, "ggml_graph_compute");
-    // SAFETY: the type is that of ggml-cpu.h, and the arguments are the caller's.
-    unsafe {
-        let real = real!(ggml_graph_compute: fn(Handle, Handle) -> c_int);
-        let Some((injector, _inside)) = enter() else {
-            return real(graph, plan);
-        };
-        let call = Call::new(FUNCTION).on(0);
-        compute(injector, &call, || real(graph, plan), || ())
-    }
+    let forward = || real.forward() as c_int;
+    traced(Layer::Cpu, || match enter() {
+        Some((injector, _inside)) => compute(injector, &Call::new(FUNCTION).on(0), forward, || ()),
+        None => forward(),
+    }) as usize
 }
 
-pub(super) unsafe fn synchronize(backend: Handle) {
-    // SAFETY: the type is that of ggml-backend.h, and the caller gives a back end.
-    unsafe {
-        if let Some(synchronize) = optional!(ggml_backend_synchronize: fn(Handle)) {
-            synchronize(backend);
-        }
-    }
+/// `ggml_backend_graph_compute(backend, graph)`, into which a compiler may inline the above.
+pub(super) fn on_backend_and_wait(real: &Intercepted) -> usize {
+    wrap_backend_argument::<Shim>(real);
+    traced(Layer::Backend, || real.forward() as c_int) as usize
+}
+
+/// `ggml_backend_sched_graph_compute_async(scheduler, graph)`
+pub(super) fn scheduled(real: &Intercepted) -> usize {
+    traced(Layer::SchedulerAsync, || real.forward() as c_int) as usize
+}
+
+/// `ggml_backend_sched_graph_compute(scheduler, graph)`
+pub(super) fn scheduled_and_wait(real: &Intercepted) -> usize {
+    traced(Layer::Scheduler, || real.forward() as c_int) as usize
 }

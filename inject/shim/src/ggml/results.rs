@@ -1,13 +1,13 @@
 //! Copies of tensors to the host, where results can go wrong in silence.
 
 use std::collections::VecDeque;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 
-use faultsweep_inject::{Action, Api, Call, Corruption, Effect, FunctionId, Injector};
+use faultsweep_inject::{Action, Api, Call, Corruption, Effect, FunctionId};
+use faultsweep_interpose::ggml::{Device, Handle, Intercepted};
 use parking_lot::Mutex;
 
-use super::compute::synchronize;
-use super::{Handle, enter, real};
+use super::enter;
 
 /// `ggml_type`'s F32, F16, F64 and BF16. A tensor begins with its type.
 const FLOAT_TYPES: [c_int; 4] = [0, 1, 28, 30];
@@ -28,31 +28,94 @@ fn exchange(result: &[u8]) -> Option<Vec<u8>> {
     previous
 }
 
-/// `copy` must fill the `size` bytes at `data` from `tensor`, by the time that `wait` returns.
-unsafe fn get(
-    injector: &Injector,
-    call: &Call,
-    (tensor, data, size): (Handle, *mut c_void, usize),
-    copy: impl FnOnce(),
-    wait: impl FnOnce(),
-) {
-    let decision = injector.decide(call);
-    if decision.action == Action::Drop {
-        return;
+/// What one call reads.
+struct Read {
+    /// All the bytes that it copies.
+    total: usize,
+    /// The piece that a corruption changes: the whole, or else the first row or tensor.
+    tensor: Handle,
+    data: Handle,
+    size: usize,
+}
+
+impl Read {
+    /// From the arguments `tensor, data, offset, size`, which start at `first`.
+    fn plain(real: &Intercepted, first: usize) -> Self {
+        let (tensor, data, size) = (
+            real.handle(first),
+            real.handle(first + 1),
+            real.size(first + 3),
+        );
+        Self {
+            total: size,
+            tensor,
+            data,
+            size,
+        }
     }
-    copy();
+
+    /// From those arguments, followed by the number of rows.
+    fn rows(real: &Intercepted, first: usize) -> Self {
+        let row = Self::plain(real, first);
+        let total = row.size.saturating_mul(real.size(first + 4));
+        Self { total, ..row }
+    }
+
+    /// From the arrays of tensors and of sizes at these arguments, whose length is the sixth.
+    /// `data` gives the place of one tensor's bytes.
+    fn many(
+        real: &Intercepted,
+        [tensors, sizes]: [usize; 2],
+        data: impl Fn(usize) -> Handle,
+    ) -> Self {
+        let sizes = (0..real.size(5)).map(|index| (index, element(real, sizes, index)));
+        let first = sizes.clone().find(|&(_, size)| size > 0);
+        Self {
+            total: sizes.map(|(_, size)| size).fold(0, usize::saturating_add),
+            tensor: first.map_or(0, |(index, _)| element(real, tensors, index)) as Handle,
+            data: first.map(|(index, _)| data(index)).unwrap_or_default(),
+            size: first.map_or(0, |(_, size)| size),
+        }
+    }
+}
+
+/// An element of the array of sizes or pointers that is the argument `array`.
+fn element(real: &Intercepted, array: usize, index: usize) -> usize {
+    // SAFETY: each caller names such an array, and an index below its length.
+    unsafe { *real.handle(array).cast::<usize>().add(index) }
+}
+
+/// Makes the copy. That of a `backend` is done only once the back end has been waited for.
+#[inline]
+fn copy(real: &Intercepted, read: Read, backend: Option<Handle>) -> usize {
+    const BLOCKING: FunctionId = FunctionId::of(Api::Ggml, "ggml_backend_tensor_get");
+    const QUEUED: FunctionId = FunctionId::of(Api::Ggml, "ggml_backend_tensor_get_async");
+    let Some((injector, _inside)) = enter().filter(|_| read.total > 0) else {
+        return real.forward();
+    };
+    let library = real.library;
+    let call = backend.map_or(Call::new(BLOCKING), |backend| {
+        let device = library.identify(library.device_of_backend(backend));
+        Call::new(QUEUED).on(device.map_or(0, Device::number))
+    });
+    let call = call.sized(read.total as u64);
+    let decision = injector.decide(&call);
+    if decision.action == Action::Drop {
+        return 0;
+    }
+    real.forward();
     let remember = injector
         .rules()
         .any(|rule| rule.fault.effect == Effect::Corrupt(Corruption::Stale));
     if !remember && decision.action == Action::Proceed {
-        return;
+        return 0;
     }
-    wait();
+    backend.inspect(|&backend| library.synchronize(backend));
     // SAFETY: the copy has ended, so the bytes are initialised, and the program has yet to get them back.
     let (result, kind) = unsafe {
         (
-            std::slice::from_raw_parts_mut(data.cast(), size),
-            *tensor.cast::<c_int>(),
+            std::slice::from_raw_parts_mut(read.data.cast(), read.size),
+            *read.tensor.cast::<c_int>(),
         )
     };
     let previous = remember
@@ -65,50 +128,43 @@ unsafe fn get(
     {
         injector.delivered(decision.firing);
     }
+    0
 }
 
-#[unsafe(no_mangle)]
-pub(super) unsafe extern "C-unwind" fn ggml_backend_tensor_get(
-    tensor: Handle,
-    data: *mut c_void,
-    offset: usize,
-    size: usize,
-) {
-    const FUNCTION: FunctionId = FunctionId::of(Api::Ggml, "ggml_backend_tensor_get");
-    // SAFETY: the type is that of ggml-backend.h, and the arguments are the caller's.
-    unsafe {
-        let real = real!(ggml_backend_tensor_get: fn(Handle, *mut c_void, usize, usize));
-        let copy = || real(tensor, data, offset, size);
-        let Some((injector, _inside)) = enter().filter(|_| size > 0) else {
-            return copy();
-        };
-        let call = Call::new(FUNCTION).sized(size as u64);
-        get(injector, &call, (tensor, data, size), copy, || ());
-    }
+// A buffer's entries take the buffer first, and a back end's functions the back end.
+
+pub(super) fn get(real: &Intercepted) -> usize {
+    copy(real, Read::plain(real, 0), None)
 }
 
-#[unsafe(no_mangle)]
-pub(super) unsafe extern "C-unwind" fn ggml_backend_tensor_get_async(
-    backend: Handle,
-    tensor: Handle,
-    data: *mut c_void,
-    offset: usize,
-    size: usize,
-) {
-    const FUNCTION: FunctionId = FunctionId::of(Api::Ggml, "ggml_backend_tensor_get_async");
-    // SAFETY: the type is that of ggml-backend.h, and the arguments are the caller's.
-    unsafe {
-        let real =
-            real!(ggml_backend_tensor_get_async: fn(Handle, Handle, *mut c_void, usize, usize));
-        let copy = || real(backend, tensor, data, offset, size);
-        let Some((injector, _inside)) = enter().filter(|_| size > 0) else {
-            return copy();
-        };
-        let call = Call::new(FUNCTION)
-            .on(super::buffers::number_of_backend(backend))
-            .sized(size as u64);
-        get(injector, &call, (tensor, data, size), copy, || {
-            synchronize(backend)
-        });
-    }
+pub(super) fn get_from_buffer(real: &Intercepted) -> usize {
+    copy(real, Read::plain(real, 1), None)
+}
+
+pub(super) fn get_async(real: &Intercepted) -> usize {
+    copy(real, Read::plain(real, 1), Some(real.handle(0)))
+}
+
+pub(super) fn get_2d(real: &Intercepted) -> usize {
+    copy(real, Read::rows(real, 0), None)
+}
+
+pub(super) fn get_2d_from_buffer(real: &Intercepted) -> usize {
+    copy(real, Read::rows(real, 1), None)
+}
+
+pub(super) fn get_2d_async(real: &Intercepted) -> usize {
+    copy(real, Read::rows(real, 1), Some(real.handle(0)))
+}
+
+/// `ggml_backend_tensor_get_n(tensors, data, offsets, sizes, data_offsets, count)`
+pub(super) fn get_many(real: &Intercepted) -> usize {
+    let data = |index| real.handle(1).wrapping_byte_add(element(real, 4, index));
+    copy(real, Read::many(real, [0, 3], data), None)
+}
+
+/// `get_tensor_n(buffer, tensors, data, offsets, sizes, count)`
+pub(super) fn get_many_from_buffer(real: &Intercepted) -> usize {
+    let data = |index| element(real, 2, index) as Handle;
+    copy(real, Read::many(real, [1, 4], data), None)
 }

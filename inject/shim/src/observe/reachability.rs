@@ -63,7 +63,7 @@ fn is_native() -> bool {
         !whole
     });
     each_module(&mut |module| interpreted |= is_one_of(module.name, &INTERPRETERS));
-    let linked_in = crate::interpose::is_defined(c"Py_IsInitialized");
+    let linked_in = faultsweep_interpose::loaded::global(c"Py_IsInitialized").is_some();
     whole && !interpreted && !linked_in
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::trail::Loss;
 use crate::model::text::mask;
 use crate::model::{Frame, Mode, ProblemKind, Report, Site, Trial, Verdict};
 
@@ -175,7 +176,7 @@ impl<'a> Outcomes<'a> {
     }
 
     /// A call through which other trials end otherwise passes its status on. So the innermost call
-    /// through which they all end alike is the one that loses it.
+    /// through which they all end alike is the one that loses it. The trail rules out those that kept it.
     fn blame(&self, trial: &'a Trial, site: &'a Site) -> Blame<'a> {
         let own_outcome = outcome(trial);
         let ends_alike = |frame: &&'a Frame| {
@@ -187,9 +188,11 @@ impl<'a> Outcomes<'a> {
                 .flatten();
             seen.all(|(outcome, only_at)| *outcome == own_outcome || *only_at == Some(&site.id))
         };
-        let location = own(&site.frames)
-            .find(ends_alike)
-            .or(own(&site.frames).next());
+        let reached = Loss::behind(trial).and_then(|loss| loss.frames(site));
+        let suspects = reached
+            .filter(|frames| own(frames).next().is_some())
+            .unwrap_or(&site.frames);
+        let location = own(suspects).find(ends_alike).or(own(suspects).next());
         let whole_site = (
             site.function.as_str(),
             site.file.as_deref(),

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use super::blame::{Blame, Outcomes, blame};
+use super::trail::Loss;
 use crate::model::text::{one_line, signal_name};
 use crate::model::{Cause, Frame, ProblemKind, Report, Site, Trial, Verdict};
 
@@ -32,7 +33,14 @@ fn title(members: &[Member], location: &Frame) -> String {
             |caller| format!("a call in {}", one_line(caller, 120)),
         )
     };
+    let loss = Loss::behind(trial).map(|loss| loss.words(&function));
     match trial.problem_kind() {
+        ProblemKind::WrongCause if let Some(loss) = loss => {
+            format!("the caller is not told the cause: {loss}")
+        }
+        ProblemKind::WrongResult if let Some(loss) = loss => {
+            format!("the result is wrong, with no error: {loss}")
+        }
         ProblemKind::UncaughtException => {
             format!(
                 "nothing catches {} in {function}",

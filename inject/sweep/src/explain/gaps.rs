@@ -34,6 +34,10 @@ pub(crate) fn baseline_gaps(baselines: [&Facts; 2], apis: &[Api], repeats: bool)
         ),
     }));
     let snapshot = &baselines[1].snapshot;
+    gaps.extend(snapshot.unseen.iter().map(|what| Gap {
+        kind: GapKind::UnknownInterface,
+        detail: one_line(what, 400),
+    }));
     let is_loaded = |library: &str| {
         snapshot
             .libraries

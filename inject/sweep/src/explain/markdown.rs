@@ -127,6 +127,9 @@ impl Report {
             escape(&trial.id),
             escape(&trial.detail)
         );
+        if let Some(line) = trial.status_line(Some(self)) {
+            text += &format!("\nWhat each layer returned: {}\n", escape(&line));
+        }
         if let Some(group) = cause {
             let cause = group.cause();
             text += &format!(

@@ -9,6 +9,7 @@ mod markdown;
 mod portable;
 pub(crate) mod refusals;
 mod summary;
+mod trail;
 
 pub(crate) use detail::detail;
 pub(crate) use gaps::{baseline_gaps, damaged_state_gap};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use faultsweep_classifier::Status;
 use faultsweep_inject::Api;
 
-use crate::model::text::{quoted_tail, shell_word};
+use crate::model::text::{one_line, quoted_tail, shell_word};
 use crate::model::{
     Answer, Captured, Difference, End, Error, Facts, Language, Options, Result, Role,
 };
@@ -128,6 +128,9 @@ pub fn check_calls(run: &Facts, wanted: &[Api], language: impl FnOnce() -> Langu
     if !others.is_empty() {
         message += &format!("\n  It does use other APIs: try --api {}.", names(&others));
     }
+    for what in &run.snapshot.unseen {
+        message += &format!("\n  A gap in coverage: {}.", one_line(what, 400));
+    }
     let causes = [
         (
             Api::Vulkan,
@@ -139,7 +142,7 @@ pub fn check_calls(run: &Facts, wanted: &[Api], language: impl FnOnce() -> Langu
         ),
         (
             Api::Ggml,
-            "ggml: it must be a shared library (BUILD_SHARED_LIBS=ON).",
+            "ggml: it must be a shared library (BUILD_SHARED_LIBS=ON), or load its back ends as plug-ins.",
         ),
         (
             Api::Linked,

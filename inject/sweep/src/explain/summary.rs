@@ -1,9 +1,10 @@
 //! The summary for people: each cause, read like a compiler's diagnostic.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::{self, Write};
 
+use super::trail::{self, Caller, Loss};
 use super::{advice, causes};
 use crate::model::text::{one_line, plural};
 use crate::model::{Cause, Frame, Language, Leak, Mark, ProblemKind, Report, Site, Trial, Verdict};
@@ -17,6 +18,7 @@ pub type Paint<'a> = &'a dyn Fn(Verdict) -> String;
 pub struct Group<'a> {
     cause: Cause,
     language: Language,
+    caller: Option<Caller>,
     members: Vec<(&'a Trial, &'a Site)>,
 }
 
@@ -153,6 +155,7 @@ impl<'a> Group<'a> {
                 .filter(|_| quoted.is_some())
                 .map(|line| ("printed", one_line(line, 500))),
         );
+        rows.extend(trail::line(trial, self.caller).map(|line| ("status", line)));
         if trial.verdict == Verdict::Hung && !trial.crash_frames.is_empty() {
             rows.push(("stuck", stuck_in(&trial.crash_frames)));
         }
@@ -196,6 +199,16 @@ impl<'a> Group<'a> {
 }
 
 impl Trial {
+    /// Its status trail in a line, and the layer that lost the status, if one did. With its
+    /// `report`, the line ends with what the caller got.
+    pub fn status_line(&self, report: Option<&Report>) -> Option<String> {
+        let line = trail::line(self, report.and_then(Caller::of))?;
+        Some(match Loss::between_layers(self) {
+            Some(loss) => format!("{}: {line}", loss.words("")),
+            None => line,
+        })
+    }
+
     /// Where its fault fired and what happened, a line each. `site` is its own.
     pub fn explain(&self, site: &Site) -> Vec<String> {
         let place = site
@@ -215,7 +228,8 @@ impl Trial {
             .into_iter()
             .chain(callers)
             .chain([one_line(&self.detail, 500)])
-            .chain(crash);
+            .chain(crash)
+            .chain(self.status_line(None));
         lines
             .chain(leaks.into_iter().take(MOST_LISTED).map(leak_line))
             .collect()
@@ -245,6 +259,7 @@ impl Report {
                 .chain(members[0].0.crash_frames.iter());
             Group {
                 language: Language::at(&cause.location, frames),
+                caller: Caller::of(self),
                 members,
                 cause,
             }
@@ -325,6 +340,20 @@ impl Report {
         let mut notes: Vec<_> = counted
             .map(|(count, noun, rest)| format!("{} {rest}", plural(*count, noun)))
             .collect();
+        // A finding shows its own trail. These trials pass, but another caller of the layer would not.
+        let mut losses = BTreeMap::<_, u64>::new();
+        for trial in self
+            .trials
+            .iter()
+            .filter(|trial| !trial.verdict.is_finding())
+        {
+            if let Some(loss) = Loss::between_layers(trial) {
+                *losses.entry(loss.words("")).or_default() += 1;
+            }
+        }
+        notes.extend(losses.iter().map(|(loss, &count)| {
+            format!("in {} with no finding, {loss}", plural(count, "trial"))
+        }));
         notes.extend(self.gaps.iter().map(|gap| one_line(&gap.detail, 500)));
         notes.extend(
             self.shard

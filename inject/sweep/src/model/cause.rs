@@ -39,6 +39,8 @@ pub enum GapKind {
     DamagedState,
     /// A program ran without hooks.
     UnhookedProcess,
+    /// A library's interface is of a version or a layout that the hooks do not know, or cannot wrap.
+    UnknownInterface,
     /// A stack could not be unwound, so that a site may stand for several.
     IncompleteStack,
     /// An API's library is loaded, but no allocation went through it.

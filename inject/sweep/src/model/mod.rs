@@ -14,6 +14,7 @@ mod report;
 mod site;
 mod squeeze;
 pub mod text;
+mod trail;
 mod trial;
 
 pub(crate) use captured::{Captured, HEAD_BYTES};
@@ -35,5 +36,6 @@ pub use options::{Hits, Mode, Options, Shard};
 pub use report::{Baseline, Report};
 pub use site::{Frame, Site, Stack};
 pub use squeeze::{Band, Squeeze};
+pub use trail::TrailStep;
 pub(crate) use trial::memory_of;
 pub use trial::{Excerpt, Fault, Leak, Mark, Memory, Planned, Trial, Verdict};

@@ -154,6 +154,7 @@ impl Frame {
             "libvulkan.so",
             "libVkLayer",
             "libffi",
+            "libfaultsweep",
             "ld-linux",
         ];
         const SYMBOLS: &[&str] = &[
@@ -166,7 +167,8 @@ impl Frame {
             "_start",
             "faultsweep::Pool::",
             "faultsweep::Sweep::",
-            "faultsweep_capi::",
+            "faultsweep_capi",
+            "faultsweep_core::",
             "faultsweep_inject::",
             "faultsweep_sweep",
             "runtime.",

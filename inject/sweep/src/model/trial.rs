@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantArray};
 
 use super::text::{head, printable, tail};
-use super::{Answer, Facts, Mode, ProblemKind, Result, Stack};
+use super::{Answer, Facts, Mode, ProblemKind, Result, Stack, TrailStep};
 
 /// What reached the caller, worst first.
 #[derive(
@@ -198,6 +198,9 @@ pub struct Trial {
     /// Where a C++ exception that nothing caught was thrown.
     #[serde(default, skip_serializing_if = "Stack::is_empty")]
     pub throw_frames: Stack,
+    /// What each of ggml's and the engine's entry points returned after the fault, innermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trail: Vec<TrailStep>,
     /// The ids of the sites that it reached after its fault, and that no run without one reaches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub error_path_sites: Vec<String>,

@@ -90,8 +90,9 @@ impl ModuleWatch {
 
 /// The language in which the programs of a run are written, as far as it matters for linking faultsweep.
 pub(crate) fn language_of_programs(run: &Facts) -> Language {
-    let signs = regex::bytes::RegexSet::new(["faultsweep_pool_|libfaultsweep\\.so", "/rustc/"])
-        .expect("valid patterns");
+    let signs =
+        regex::bytes::RegexSet::new(["faultsweep_pool_|libfaultsweep(-core)?\\.so", "/rustc/"])
+            .expect("valid patterns");
     let is_rust = |path: &PathBuf| {
         // The C library is written in Rust, so a program that links it has Rust's traces too.
         let found = signs.matches(&std::fs::read(path).unwrap_or_default());

@@ -6,12 +6,13 @@ use std::mem::MaybeUninit;
 
 use crate::error::{FAULTSWEEP_ERROR_NULL, FAULTSWEEP_ERROR_UTF8, Failure, Result, guard};
 
-pub(crate) fn needed<T>(pointer: Option<T>, name: &str) -> Result<T> {
+/// The pointer, unless it is null.
+pub fn needed<T>(pointer: Option<T>, name: &str) -> Result<T> {
     pointer.ok_or_else(|| Failure::new(FAULTSWEEP_ERROR_NULL, format_args!("`{name}` is null")))
 }
 
 /// Sets an out-parameter to what it holds after a failure. C may have left it uninitialised.
-pub(crate) fn output<'a, T>(
+pub fn output<'a, T>(
     out: Option<&'a mut MaybeUninit<T>>,
     name: &str,
     empty: T,
@@ -20,7 +21,7 @@ pub(crate) fn output<'a, T>(
 }
 
 /// `pointer` must be null, or C text that outlives the result.
-pub(crate) unsafe fn c_str<'a>(pointer: *const c_char, name: &str) -> Result<&'a CStr> {
+pub unsafe fn c_str<'a>(pointer: *const c_char, name: &str) -> Result<&'a CStr> {
     // SAFETY: it is not null, and the caller vouches for the rest.
     let text = (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) });
     needed(text, name)
@@ -35,7 +36,7 @@ pub(crate) fn utf8<'a>(text: &'a CStr, name: &str) -> Result<&'a str> {
 }
 
 /// [`c_str`], which must be UTF-8.
-pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
+pub unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
     // SAFETY: the caller's promise is the same.
     utf8(unsafe { c_str(pointer, name) }?, name)
 }
@@ -47,26 +48,27 @@ pub(crate) unsafe fn lossy<'a>(pointer: *const c_char, name: &str) -> Result<Cow
 }
 
 /// What `value` stands for in `table`, whose constants begin with `prefix`.
-pub(crate) fn choice<T: Copy>(table: &[(i32, T)], value: i32, prefix: &str) -> Result<T> {
+pub fn choice<T: Copy>(table: &[(i32, T)], value: i32, prefix: &str) -> Result<T> {
     let row = table.iter().find(|(number, _)| *number == value);
     row.map(|&(_, meaning)| meaning)
         .ok_or_else(|| Failure::invalid(format_args!("{value} is no {prefix}_*")))
 }
 
 /// Refuses any bit of `flags` beyond `known`, so that a later release's flag is never ignored.
-pub(crate) fn known_flags(flags: u32, known: u32) -> Result {
+pub fn known_flags(flags: u32, known: u32) -> Result {
     match flags & !known {
         0 => Ok(()),
         rest => Err(Failure::invalid(format_args!("unknown flags {rest:#x}"))),
     }
 }
 
-pub(crate) fn into_handle<T>(value: T) -> *mut T {
+/// Moves `value` to the heap, for C to hold.
+pub fn into_handle<T>(value: T) -> *mut T {
     Box::into_raw(Box::new(value))
 }
 
 /// `handle` must be null, or come from [`into_handle`] and not be used again.
-pub(crate) unsafe fn free_handle<T>(handle: *mut T) {
+pub unsafe fn free_handle<T>(handle: *mut T) {
     guard(|| {
         // SAFETY: it is not null, and the caller vouches for the rest.
         drop((!handle.is_null()).then(|| unsafe { Box::from_raw(handle) }));

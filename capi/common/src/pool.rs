@@ -54,7 +54,7 @@ const FIGURES: &[(faultsweep_figure, Reading)] = &[
     (FAULTSWEEP_FIGURE_USED, Pool::used),
     (FAULTSWEEP_FIGURE_PEAK, Pool::peak),
     (FAULTSWEEP_FIGURE_AVAILABLE, Pool::available),
-    (FAULTSWEEP_FIGURE_REFUSALS, |pool| pool.snapshot().refusals),
+    (FAULTSWEEP_FIGURE_REFUSALS, Pool::refusals),
 ];
 
 /// Makes a pool of `limit` bytes, whose charges count against `parent` too unless that is null.
@@ -83,6 +83,7 @@ pub unsafe extern "C" fn faultsweep_pool_new(
         if flags & FAULTSWEEP_POOL_POLICY != 0 {
             builder = builder.policy();
         }
+        crate::tally::reserve();
         *pool = into_handle(faultsweep_pool(builder.build().map_err(Failure::invalid)?));
         Ok(())
     })
@@ -142,10 +143,10 @@ pub unsafe extern "C" fn faultsweep_pool_label_bytes(
 ) -> faultsweep_error {
     guard(|| {
         let bytes = output(bytes, "bytes", 0)?;
-        let labels = needed(pool, "pool")?.0.snapshot().labels;
+        let pool = &needed(pool, "pool")?.0;
         // SAFETY: the crate's contract.
         let label = unsafe { text(label, "label") }?;
-        *bytes = labels.get(label).copied().unwrap_or(0);
+        *bytes = pool.used_by(label);
         Ok(())
     })
 }

@@ -1,7 +1,6 @@
 //! Error codes, their text, and the guard that keeps panics from C.
 
-use std::cell::RefCell;
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -12,6 +11,7 @@ use crate::classify::{
     FAULTSWEEP_STATUS_ALLOC_FAILED, FAULTSWEEP_STATUS_FAILED, FAULTSWEEP_STATUS_SUCCESS,
     faultsweep_status,
 };
+use crate::last_error;
 
 /// `FAULTSWEEP_OK` or a `FAULTSWEEP_ERROR_*`. No error has the value of a `ggml_status`.
 pub type faultsweep_error = i32;
@@ -37,20 +37,27 @@ pub const FAULTSWEEP_ERROR_FINDINGS: faultsweep_error = 30;
 /// A sweep could test nothing.
 pub const FAULTSWEEP_ERROR_UNTESTABLE: faultsweep_error = 31;
 
-pub(crate) struct Failure {
-    code: faultsweep_error,
-    text: String,
-}
+/// An error whose text has become the thread's last error.
+pub struct Failure(faultsweep_error);
 
-pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
+/// What the body of an exported function gives.
+pub type Result<T = ()> = std::result::Result<T, Failure>;
 
 impl Failure {
-    pub(crate) fn new(code: faultsweep_error, text: impl Display) -> Self {
-        let text = text.to_string();
-        Self { code, text }
+    /// Makes `text` the thread's last error.
+    pub fn new(code: faultsweep_error, text: impl Display) -> Self {
+        let token = match code {
+            FAULTSWEEP_ERROR_POOL_EXHAUSTED => c"refused (POOL_EXHAUSTED)",
+            FAULTSWEEP_ERROR_POOL_POLICY_REFUSED => c"refused (POOL_POLICY_REFUSED)",
+            FAULTSWEEP_ERROR_POOL_SEALED => c"refused (POOL_SEALED)",
+            _ => c"a call of faultsweep failed",
+        };
+        last_error::set(&text, token);
+        Self(code)
     }
 
-    pub(crate) fn invalid(text: impl Display) -> Self {
+    /// [`new`](Self::new), with `FAULTSWEEP_ERROR_INVALID`.
+    pub fn invalid(text: impl Display) -> Self {
         Self::new(FAULTSWEEP_ERROR_INVALID, text)
     }
 }
@@ -67,20 +74,22 @@ impl From<Refusal> for Failure {
     }
 }
 
-thread_local!(static LAST: RefCell<CString> = RefCell::default());
-
-pub(crate) fn c_text(text: &str) -> CString {
+/// `text` for C, with any NUL spelt out.
+pub fn c_text(text: &str) -> CString {
     CString::new(text.replace('\0', r"\0")).unwrap_or_default()
 }
 
-pub(crate) fn set_last(text: &str) {
-    // A C++ destructor can call in after this thread's storage is gone. It still gets the code.
-    let _ = LAST.try_with(|last| last.replace(c_text(text)));
+/// Sets the thread's last error, with no failure of the call.
+pub fn set_last(text: &str) {
+    last_error::set(&text, c"");
 }
 
-pub(crate) fn last() -> String {
-    LAST.try_with(|last| last.borrow().to_string_lossy().into_owned())
-        .unwrap_or_default()
+/// The thread's last error.
+pub fn last() -> String {
+    // SAFETY: it is a C string that lasts until this thread's next error.
+    unsafe { CStr::from_ptr(last_error::get()) }
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Runs the body of an exported function, and keeps the text of its failure or panic.
@@ -95,14 +104,11 @@ pub(crate) fn attempt<T>(
             format_args!("faultsweep panicked: {}", message.unwrap_or("no message")),
         ))
     });
-    result.map_err(|failure| {
-        set_last(&failure.text);
-        failure.code
-    })
+    result.map_err(|failure| failure.0)
 }
 
-/// [`attempt`], for a function that returns the code.
-pub(crate) fn guard(body: impl FnOnce() -> Result) -> faultsweep_error {
+/// Runs the body of an exported function that returns an error code. No panic leaves it.
+pub fn guard(body: impl FnOnce() -> Result) -> faultsweep_error {
     attempt(body).err().unwrap_or(FAULTSWEEP_OK)
 }
 
@@ -110,8 +116,7 @@ pub(crate) fn guard(body: impl FnOnce() -> Result) -> faultsweep_error {
 /// until the next one. A refusal's text ends in its token.
 #[unsafe(no_mangle)]
 pub extern "C" fn faultsweep_last_error() -> *const c_char {
-    LAST.try_with(|last| last.borrow().as_ptr())
-        .unwrap_or(c"".as_ptr())
+    last_error::get()
 }
 
 /// The status that a back end's caller should get after `error`.

@@ -3,9 +3,9 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use faultsweep_classifier::{Api, Class, classify, classify_code};
+use faultsweep_classifier::{Api, Class, classify_bytes, classify_code};
 
-use crate::argument::{c_str, choice, lossy, output, utf8};
+use crate::argument::{c_str, choice, output, utf8};
 use crate::error::{Result, attempt, faultsweep_error, guard};
 
 /// A `FAULTSWEEP_STATUS_*`. The values are those of `enum ggml_status`.
@@ -106,7 +106,8 @@ const APIS: &[(faultsweep_api, Api)] = &[
     (FAULTSWEEP_API_WINDOWS, Api::Windows),
 ];
 
-pub(crate) fn class_from_c(cause: faultsweep_class) -> Result<Class> {
+/// The class that a `FAULTSWEEP_CLASS_*` stands for.
+pub fn class_from_c(cause: faultsweep_class) -> Result<Class> {
     choice(CLASSES, cause, "FAULTSWEEP_CLASS")
 }
 
@@ -131,7 +132,7 @@ pub unsafe extern "C" fn faultsweep_classify(
         let cause = output(cause, "cause", FAULTSWEEP_CLASS_FAILED)?;
         // SAFETY: the crate's contract.
         let text = unsafe { c_str(text, "text") }?;
-        let found = classify(&text.to_string_lossy());
+        let found = classify_bytes(text.to_bytes());
         *cause = class_to_c(found.class());
         if let Some(out) = lacks_token {
             *out = found.hint().is_some();
@@ -171,7 +172,7 @@ pub extern "C" fn faultsweep_class_status(cause: faultsweep_class) -> faultsweep
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn faultsweep_text_status(text: *const c_char) -> faultsweep_status {
     // SAFETY: the crate's contract.
-    status_of(|| Ok(classify(&unsafe { lossy(text, "text") }?).class()))
+    status_of(|| Ok(classify_bytes(unsafe { c_str(text, "text") }?.to_bytes()).class()))
 }
 
 /// The status of a code of `api`. A number that is no API gives `FAULTSWEEP_STATUS_FAILED`.

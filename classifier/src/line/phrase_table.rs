@@ -1,0 +1,267 @@
+//! The phrases, parsed for matching. [`pattern`](super::pattern) describes their language.
+//!
+//! They are parsed at the first call, into static memory whose size the compiler has worked out. So
+//! the table takes neither the heap nor room in the library's file.
+
+use std::cell::UnsafeCell;
+use std::sync::Once;
+
+use super::words::{Key, key_of};
+use super::{Meaning, causes, tone};
+use crate::buckets::Buckets;
+use crate::packed::{Packed, pack};
+
+pub(super) const GROUPS: [&[(Meaning, &[&str])]; 2] = [causes::GROUPS, tone::GROUPS];
+
+const BUCKET_BITS: u32 = 10;
+
+pub(super) fn hash(key: Key) -> usize {
+    ((key as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKET_BITS)) as usize
+}
+
+/// One of 128 bits, so that a set of words can be summed up in a number.
+pub(super) fn bit(key: Key) -> u128 {
+    1 << (hash(key) % u128::BITS as usize)
+}
+
+/// The phrase at `index` among those of all groups.
+const fn phrase_at(mut index: usize) -> Option<(Meaning, &'static str)> {
+    let mut lists: &[&[(Meaning, &[&str])]] = &GROUPS;
+    while let [first, other_lists @ ..] = lists {
+        let mut groups = *first;
+        while let [(meaning, phrases), rest @ ..] = groups {
+            if index < phrases.len() {
+                return Some((*meaning, phrases[index]));
+            }
+            (index, groups) = (index - phrases.len(), rest);
+        }
+        lists = other_lists;
+    }
+    None
+}
+
+/// How many there are of each part of the table.
+#[derive(Clone, Copy)]
+struct Counts {
+    phrases: usize,
+    elements: usize,
+    choices: usize,
+    openings: usize,
+}
+
+const NOTHING: Counts = Counts {
+    phrases: 0,
+    elements: 0,
+    choices: 0,
+    openings: 0,
+};
+
+/// The room that each part needs, at most.
+const SIZES: Counts = {
+    let mut sizes = NOTHING;
+    while let Some((_, text)) = phrase_at(sizes.phrases) {
+        let (mut text, mut in_first) = (text.as_bytes(), true);
+        while let [byte, rest @ ..] = text {
+            if matches!(*byte, b' ' | b'|') || rest.is_empty() {
+                sizes.choices += 1;
+                sizes.openings += in_first as usize;
+                sizes.elements += (*byte != b'|') as usize;
+                in_first &= *byte != b' ';
+            }
+            text = rest;
+        }
+        sizes.phrases += 1;
+    }
+    sizes
+};
+
+const COLUMNS: ([Meaning; SIZES.phrases], [&str; SIZES.phrases]) = {
+    let (mut columns, mut index) = (([Meaning::Harmless; _], [""; _]), 0);
+    while let Some(phrase) = phrase_at(index) {
+        (columns.0[index], columns.1[index]) = phrase;
+        index += 1;
+    }
+    columns
+};
+
+static MEANINGS: [Meaning; SIZES.phrases] = COLUMNS.0;
+static TEXTS: Packed = pack!(&COLUMNS.1);
+
+/// One of the words that an element lists.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    key: [u8; size_of::<Key>()],
+    /// The bits at the end of a word's key that do not count. Only a stem has any.
+    open_bits: u8,
+}
+
+impl Choice {
+    #[inline]
+    pub fn matches(&self, key: Key) -> bool {
+        (key ^ Key::from_le_bytes(self.key)) << self.open_bits == 0
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Gap(u8),
+    OneOf,
+    Optional,
+    NoneOf,
+    Number,
+    NoNumber,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Element {
+    pub kind: Kind,
+    choices: [u16; 2],
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Phrase {
+    index: u16,
+    elements: [u16; 2],
+    /// The [`bit`]s of some words, one of which must follow. Most phrases are ruled out by it alone.
+    pub needs: u128,
+}
+
+impl Phrase {
+    pub fn meaning(&self) -> Meaning {
+        MEANINGS[usize::from(self.index)]
+    }
+}
+
+pub(super) struct Table {
+    phrases: [Phrase; SIZES.phrases],
+    elements: [Element; SIZES.elements],
+    choices: [Choice; SIZES.choices],
+    /// Each word that a phrase may start with, and that phrase.
+    openings: [[u16; 2]; SIZES.openings],
+    opening_hashes: [u16; SIZES.openings],
+    by_first_word: Buckets<{ 1 << BUCKET_BITS }, { SIZES.openings }>,
+    used: Counts,
+}
+
+impl Table {
+    const EMPTY: Self = Self {
+        phrases: [Phrase {
+            index: 0,
+            elements: [0; 2],
+            needs: 0,
+        }; _],
+        elements: [Element {
+            kind: Kind::Gap(0),
+            choices: [0; 2],
+        }; _],
+        choices: [Choice {
+            key: [0; _],
+            open_bits: 0,
+        }; _],
+        openings: [[0; 2]; _],
+        opening_hashes: [0; _],
+        by_first_word: Buckets::EMPTY,
+        used: NOTHING,
+    };
+
+    #[inline]
+    pub fn get() -> &'static Self {
+        struct Storage(UnsafeCell<Table>);
+        // SAFETY: it is written only under `FILLED`, and read only after that.
+        unsafe impl Sync for Storage {}
+        static STORAGE: Storage = Storage(UnsafeCell::new(Table::EMPTY));
+        static FILLED: Once = Once::new();
+        // SAFETY: one thread fills it while the others wait, and then it never changes. A `OnceLock`
+        // would build its 150 KB on the caller's stack.
+        unsafe {
+            FILLED.call_once(|| (*STORAGE.0.get()).fill());
+            &*STORAGE.0.get()
+        }
+    }
+
+    /// The phrases whose first word may have this [`hash`], each with that word.
+    #[inline]
+    pub fn openings(&self, hash: usize) -> impl Iterator<Item = (&Choice, &Phrase)> {
+        self.by_first_word.get(hash).map(|opening| {
+            let [word, phrase] = self.openings[opening].map(usize::from);
+            (&self.choices[word], &self.phrases[phrase])
+        })
+    }
+
+    #[inline]
+    pub fn after_first(&self, phrase: &Phrase) -> &[Element] {
+        let [first, end] = phrase.elements.map(usize::from);
+        &self.elements[first + 1..end]
+    }
+
+    #[inline]
+    pub fn lists(&self, element: &Element, key: Key) -> bool {
+        let [start, end] = element.choices.map(usize::from);
+        self.choices[start..end]
+            .iter()
+            .any(|word| word.matches(key))
+    }
+
+    #[cold]
+    fn fill(&mut self) {
+        for index in 0..SIZES.phrases {
+            let (first_element, mut fewest) = (self.used.elements as u16, u128::MAX);
+            for (place, text) in TEXTS
+                .get(index)
+                .as_bytes()
+                .split(|&byte| byte == b' ')
+                .enumerate()
+            {
+                let needs = self.add_element(text, (place == 0).then_some(index as u16));
+                if place > 0 && needs.count_ones() < fewest.count_ones() {
+                    fewest = needs;
+                }
+            }
+            self.phrases[index] = Phrase {
+                index: index as u16,
+                elements: [first_element, self.used.elements as u16],
+                needs: fewest,
+            };
+        }
+        self.by_first_word.fill(&self.opening_hashes);
+    }
+
+    /// Adds an element, which may be the first of a phrase. Gives the [`bit`]s of which a text that
+    /// it matches must have one.
+    fn add_element(&mut self, text: &[u8], first_of: Option<u16>) -> u128 {
+        let (kind, list): (_, &[u8]) = match text {
+            b"#" => (Kind::Number, b""),
+            b"!#" => (Kind::NoNumber, b""),
+            b"~" => (Kind::Gap(3), b""),
+            b".." => (Kind::Gap(12), b""),
+            [b'!', list @ ..] => (Kind::NoneOf, list),
+            [list @ .., b'?'] => (Kind::Optional, list),
+            list => (Kind::OneOf, list),
+        };
+        let first_choice = self.used.choices as u16;
+        let mut needs = if kind == Kind::OneOf { 0 } else { u128::MAX };
+        for word in list
+            .split(|&byte| byte == b'|')
+            .filter(|word| !word.is_empty())
+        {
+            let stem = word.strip_suffix(b"*");
+            let key = key_of(stem.unwrap_or(word));
+            let open_bytes = stem.map_or(0, |stem| size_of::<Key>().saturating_sub(stem.len()));
+            self.choices[self.used.choices] = Choice {
+                key: key.to_le_bytes(),
+                open_bits: 8 * open_bytes as u8,
+            };
+            if let Some(phrase) = first_of {
+                self.openings[self.used.openings] = [self.used.choices as u16, phrase];
+                self.opening_hashes[self.used.openings] = hash(key) as u16;
+                self.used.openings += 1;
+            }
+            self.used.choices += 1;
+            needs |= stem.map_or(bit(key), |_| u128::MAX);
+        }
+        let choices = [first_choice, self.used.choices as u16];
+        self.elements[self.used.elements] = Element { kind, choices };
+        self.used.elements += 1;
+        needs
+    }
+}

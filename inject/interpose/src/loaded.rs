@@ -1,0 +1,186 @@
+//! Looks for a function among the loaded libraries, including those outside the global scope.
+//!
+//! A look-up that fails never shows in the program's next `dlerror`.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::sync::Mutex;
+
+use crate::{lock, real_dlsym};
+
+fn describe(address: *const c_void) -> Option<libc::Dl_info> {
+    let mut info = MaybeUninit::uninit();
+    // SAFETY: `dladdr` takes any address, and fills `info` when it succeeds.
+    unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
+}
+
+/// The file of the module that holds `address`.
+pub fn module_of(address: *const c_void) -> Option<&'static CStr> {
+    let name = describe(address)?.dli_fname;
+    // SAFETY: the name lasts while the module is loaded, and each address that comes here is of code
+    // that is running or pinned.
+    (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })
+}
+
+/// Where the module that holds `address` starts.
+pub(crate) fn base_of(address: *const c_void) -> Option<usize> {
+    Some(describe(address)?.dli_fbase.addr())
+}
+
+/// Whether `address` is in this library, or in another of faultsweep's that stands in for functions.
+pub fn is_ours(address: *const c_void) -> bool {
+    let file = |module: &'static CStr| module.to_bytes().rsplit(|&byte| byte == b'/').next();
+    base_of(address) == base_of(is_ours as *const c_void)
+        || module_of(address)
+            .and_then(file)
+            .is_some_and(|file| file.starts_with(b"libfaultsweep"))
+}
+
+/// The exported name of the function that starts at `address`, in a library that stays loaded.
+pub fn symbol_at(address: *const c_void) -> Option<&'static CStr> {
+    let info = describe(address).filter(|info| info.dli_saddr.cast_const() == address)?;
+    // SAFETY: `dladdr` gives a name with every symbol's address.
+    (!address.is_null()).then(|| unsafe { CStr::from_ptr(info.dli_sname) })
+}
+
+fn forget_error() {
+    // SAFETY: no precondition.
+    unsafe { libc::dlerror() };
+}
+
+/// A handle of `module`, unless that is the program itself or is no longer loaded.
+fn open(module: &CStr) -> Option<*mut c_void> {
+    // SAFETY: with `RTLD_NOLOAD` no code runs.
+    let handle = unsafe { libc::dlopen(module.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    forget_error();
+    Some(handle).filter(|handle| !handle.is_null())
+}
+
+/// Keeps the library that holds `address` loaded for good.
+pub fn pin(address: *const c_void) {
+    module_of(address).map(open);
+}
+
+/// `handle` must be one that `dlsym` takes.
+unsafe fn look_up(handle: *mut c_void, name: &CStr) -> Option<*mut c_void> {
+    // SAFETY: the caller's promise is the same.
+    let address = unsafe { real_dlsym(handle, name) };
+    forget_error();
+    Some(address).filter(|address| !address.is_null())
+}
+
+/// `name` as `module` or one of its dependencies defines it. The library that does then stays
+/// loaded, since the address is kept.
+pub fn in_module(module: &CStr, name: &CStr) -> Option<*mut c_void> {
+    let handle = open(module)?;
+    // SAFETY: the handle is open until it is closed here.
+    unsafe {
+        let address = look_up(handle, name).filter(|&address| !is_ours(address));
+        address.inspect(|&address| pin(address));
+        libc::dlclose(handle);
+        address
+    }
+}
+
+/// The definition of `name` that follows this library's in the global scope.
+pub fn next(name: &CStr) -> Option<*mut c_void> {
+    // SAFETY: the handle is a special one.
+    unsafe { look_up(libc::RTLD_NEXT, name) }
+}
+
+/// The first definition of `name` in the program or the global scope.
+pub fn global(name: &CStr) -> Option<*mut c_void> {
+    // SAFETY: the handle is a special one.
+    unsafe { look_up(libc::RTLD_DEFAULT, name) }
+}
+
+/// Gives `visit` each module of this process, until it returns true. Says whether it did.
+fn any_module(mut visit: &mut dyn FnMut(&libc::dl_phdr_info) -> bool) -> bool {
+    unsafe extern "C" fn step(info: *mut libc::dl_phdr_info, _: usize, data: *mut c_void) -> c_int {
+        // SAFETY: `data` is the `visit` below, and the loader keeps `info` valid during this call.
+        unsafe { (*data.cast::<&mut dyn FnMut(&libc::dl_phdr_info) -> bool>())(&*info).into() }
+    }
+    // SAFETY: `step` takes `data` for `visit`, and runs only until this call returns.
+    unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) != 0 }
+}
+
+/// How many modules this process has ever loaded.
+pub(crate) fn loads() -> u64 {
+    let mut loads = 0;
+    any_module(&mut |module| {
+        loads = module.dlpi_adds;
+        true
+    });
+    loads
+}
+
+/// Whether `address` is in a part of a module that cannot be written, as a constant is.
+pub(crate) fn is_constant(address: usize) -> bool {
+    any_module(&mut |module| {
+        // SAFETY: the loader gives each module's headers with their number.
+        let headers =
+            unsafe { std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into()) };
+        headers.iter().any(|segment| {
+            let is_read_only = segment.p_type == libc::PT_GNU_RELRO
+                || segment.p_type == libc::PT_LOAD && segment.p_flags & libc::PF_W == 0;
+            let start = module.dlpi_addr.wrapping_add(segment.p_vaddr);
+            is_read_only && (address as u64).wrapping_sub(start) < segment.p_memsz
+        })
+    })
+}
+
+/// The definition of `name` that each loaded library has or depends on, apart from ours.
+pub fn definitions(name: &CStr) -> impl Iterator<Item = *mut c_void> {
+    let mut modules = Vec::<CString>::new();
+    any_module(&mut |module| {
+        // SAFETY: a module's name is null or a C string.
+        let name =
+            (!module.dlpi_name.is_null()).then(|| unsafe { CStr::from_ptr(module.dlpi_name) });
+        modules.extend(name.filter(|name| !name.is_empty()).map(CString::from));
+        false
+    });
+    modules
+        .into_iter()
+        .filter_map(move |module| in_module(&module, name))
+}
+
+/// The first definition of `name` in any loaded library but this one.
+pub fn anywhere(name: &CStr) -> Option<*mut c_void> {
+    next(name).or_else(|| definitions(name).next())
+}
+
+/// The definition of `name` that the calling library would have got without us.
+///
+/// Two plug-ins can each bring a copy of a library, and each must go on calling its own.
+pub fn for_caller(name: &'static CStr) -> Option<*mut c_void> {
+    /// Enough to get past our own frames.
+    const DEPTH: usize = 8;
+    type Stack = [usize; DEPTH];
+    static FOUND: Mutex<BTreeMap<(&CStr, Stack), usize>> = Mutex::new(BTreeMap::new());
+
+    let mut stack: Stack = [0; DEPTH];
+    let known = |stack| Some(*lock(&FOUND).get(&(name, stack))? as *mut c_void);
+    // What is in the global scope is the same for every caller, and is kept under the empty stack.
+    if let Some(address) = known(stack) {
+        return Some(address);
+    }
+    // SAFETY: `stack` has room for `DEPTH` addresses.
+    unsafe { libc::backtrace(stack.as_mut_ptr().cast(), DEPTH as c_int) };
+    if let Some(address) = known(stack) {
+        return Some(address);
+    }
+    let (key, address) = match next(name) {
+        Some(address) => ([0; DEPTH], address),
+        None => {
+            let mut callers = stack
+                .iter()
+                .filter_map(|&at| module_of(at as *const c_void));
+            let callers_own = callers.find_map(|module| in_module(module, name));
+            (stack, callers_own.or_else(|| anywhere(name))?)
+        }
+    };
+    pin(address);
+    lock(&FOUND).insert((name, key), address as usize);
+    Some(address)
+}
