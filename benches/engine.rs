@@ -1,5 +1,5 @@
 //! What faultsweep costs on llama.cpp, and how steady its verdicts are. Needs micromamba and lavapipe.
-//! Name `overhead`, `slowdown` or `steadiness` to run only that part.
+//! Name `overhead`, `slowdown`, `guard` or `steadiness` to run only that part.
 
 #[path = "../tests/it/common/mod.rs"]
 mod common;
@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use common::Desk;
 use common::engines::{llama, model, short};
+use common::fixtures::root;
 
 fn seconds(desk: &Desk, line: &str, code: i32) -> f64 {
     let start = Instant::now();
@@ -40,26 +41,54 @@ fn overhead() {
     println!("overhead: {:.3}x the trials alone", whole / trials);
 }
 
-/// A limit and a rule that never fires, on 105 million parameters.
-fn slowdown() {
-    const PAIRS: usize = 31;
+/// Making 256 tokens from a model of 105 million parameters, on the CPU.
+fn large_job() -> String {
     let (program, model) = (
         llama().join("bin/llama-completion"),
         model("105m", &["--heads", "16", "--layers", "10"]),
     );
-    let job = format!(
+    format!(
         "{} -m {} -p hello --temp 0 -no-cnv --no-warmup -fit off -t 1 -n 256",
         program.display(),
         model.display()
+    )
+}
+
+/// A limit and a rule that never fires.
+fn slowdown() {
+    let under = "faultsweep run --limit 4GiB --fault 'ggml*=out_of_memory,nth=1000000' --";
+    compare("slowdown", &Desk::new(), under, &large_job());
+}
+
+/// The guard with a limit. The tiny model makes the most calls in the least time.
+fn guard() {
+    let desk = Desk::with_lavapipe();
+    let cargo = format!(
+        "cd '{}' && cargo build --profile core -p faultsweep-ggml-guard",
+        root().display()
     );
-    let under =
-        format!("faultsweep run --limit 4GiB --fault 'ggml*=out_of_memory,nth=1000000' -- {job}");
-    let desk = Desk::new();
-    desk.sh(&job).exits(0);
+    desk.sh(&cargo).exits(0);
+    let library = root().join("target/core/libfaultsweep_ggml_guard.so");
+    let under = format!("GGML_POOL_LIMIT_MB=4096 LD_PRELOAD={}", library.display());
+    let tokens = |count, device| format!("{} -n {count} --ignore-eos -c 4096 {device}", short());
+    compare(
+        "guard on the CPU",
+        &desk,
+        &under,
+        &tokens(2000, "-dev none"),
+    );
+    compare("guard on lavapipe", &desk, &under, &tokens(64, "-ngl 99"));
+}
+
+/// Times `job` alone and after the words `under`, in pairs whose order alternates.
+fn compare(name: &str, desk: &Desk, under: &str, job: &str) {
+    const PAIRS: usize = 31;
+    let under = format!("{under} {job}");
+    desk.sh(job).exits(0);
     let pair = |turn: usize| {
         let mut times = [0.0; 2];
         for side in [turn % 2, 1 - turn % 2] {
-            times[side] = seconds(&desk, [&job, &under][side], 0);
+            times[side] = seconds(desk, [job, &under][side], 0);
         }
         times
     };
@@ -68,13 +97,13 @@ fn slowdown() {
     ratios.sort_by(f64::total_cmp);
     let [low, median, high] = [1, 2, 3].map(|quarter| ratios[quarter * PAIRS / 4]);
     println!(
-        "slowdown: {median:.3}x, the median of {PAIRS} pairs (quartiles {low:.3} and {high:.3})"
+        "{name}: {median:.3}x, the median of {PAIRS} pairs (quartiles {low:.3} and {high:.3})"
     );
     // Other work on the machine only ever adds time.
     let [plain, under] =
         [0, 1].map(|side| pairs.iter().map(|pair| pair[side]).fold(f64::MAX, f64::min));
     println!(
-        "slowdown: {:.3}x, between the fastest runs ({plain:.2} s to {under:.2} s)",
+        "{name}: {:.3}x, between the fastest runs ({plain:.2} s to {under:.2} s)",
         under / plain
     );
 }
@@ -122,6 +151,7 @@ fn main() {
     for (name, part) in [
         ("overhead", overhead as fn()),
         ("slowdown", slowdown),
+        ("guard", guard),
         ("steadiness", steadiness),
     ] {
         if named.is_empty() || named.iter().any(|wanted| wanted == name) {

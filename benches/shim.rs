@@ -181,6 +181,31 @@ fn calls(criterion: &mut Criterion, case: &str) {
     );
 }
 
+/// ggml is opened at run time, which costs the hooks the most, and lacks most of its functions.
+fn ggml_calls(criterion: &mut Criterion, case: &str) {
+    let library =
+        common::fixtures::compile("kinds/device.c", "libdevice.so", &["-shared", "-fPIC"]);
+    let [unhooked, hooked] = Library::open(&library).map(|ggml| -> [Work; 2] {
+        extern "C" fn graph(_: *mut c_void) {}
+        // SAFETY: the handle is open, and each call has the arguments of device.h.
+        unsafe {
+            let compute = ggml.get(c"ggml_graph_compute");
+            let find = |name: &CStr| ggml.1(ggml.0, name.as_ptr());
+            type Allocate = unsafe extern "C" fn(usize, usize) -> usize;
+            let allocate: Allocate = std::mem::transmute(find(c"ggml_backend_buft_alloc_buffer"));
+            let free: Allocate = std::mem::transmute(find(c"ggml_backend_buffer_free"));
+            [
+                Box::new(move || compute([graph as *const () as usize, 0])),
+                Box::new(move || _ = free(allocate(0, 8), 0)),
+            ]
+        }
+    });
+    let names = ["ggml_graph_compute", "alloc_buffer+buffer_free"];
+    for (name, sides) in names.into_iter().zip(unhooked.into_iter().zip(hooked)) {
+        compare(criterion, &format!("{case}/{name}"), BURST, sides.into());
+    }
+}
+
 fn without_gpu_code(criterion: &mut Criterion) {
     let look_ups = Library::open("libc.so.6").map(|Library(handle, dlsym)| -> Work {
         // SAFETY: the handle is open, and the name is a C string.
@@ -218,6 +243,7 @@ fn main() {
         .measurement_time(Duration::from_secs(1))
         .configure_from_args();
     calls(&mut criterion, &case);
+    ggml_calls(&mut criterion, &case);
     if case == "no_rule" {
         without_gpu_code(&mut criterion);
     }

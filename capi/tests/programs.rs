@@ -52,6 +52,31 @@ fn place(file: &str, code: &str) -> String {
 #[test]
 fn pools_tallies_and_classes() {
     exits(0, &mut program("ledger"));
+    exits(0, &mut program("ledger_core"));
+}
+
+#[test]
+fn with_no_memory_a_fresh_thread_gets_the_code_the_status_and_the_token() {
+    for library in ["libfaultsweep-core.so", "libfaultsweep.so"] {
+        exits(
+            0,
+            program("no_memory").arg(FOLDER.join("prefix/lib").join(library)),
+        );
+    }
+    exits(0, &mut program("no_memory_cpp"));
+}
+
+#[test]
+fn the_cpp_header_builds_without_exceptions() {
+    let mut compiler = Command::new("c++");
+    compiler.args([
+        "-std=c++17",
+        "-fno-exceptions",
+        "-fsyntax-only",
+        "-Wall",
+        "-Werror",
+    ]);
+    exits(0, compiler.arg(format!("{ROOT}/include/faultsweep.hpp")));
 }
 
 #[test]
@@ -140,15 +165,12 @@ fn a_point_fires_and_is_listed_in_every_kind_of_cpp_function() {
 }
 
 #[test]
-fn the_shared_library_exports_the_header_and_nothing_else() {
-    let library = FOLDER.join("prefix/lib/libfaultsweep.so");
-    let mut nm = Command::new("nm");
-    let symbols = exits(0, nm.args(["-D", "--defined-only"]).arg(library));
-    let exported: Vec<_> = symbols
-        .lines()
-        .filter_map(|l| l.rsplit(' ').next())
-        .collect();
-
+fn the_shared_libraries_export_the_header_and_nothing_else() {
+    let exported = |library| {
+        let mut nm = Command::new("nm");
+        nm.args(["-D", "--defined-only", "--format=just-symbols"]);
+        exits(0, nm.arg(FOLDER.join("prefix/lib").join(library)))
+    };
     let header = fs::read_to_string(FOLDER.join("prefix/include/faultsweep.h")).unwrap();
     let heads = header.lines().filter_map(|line| line.split_once('('));
     let names = heads.filter_map(|(head, _)| head.rsplit([' ', '*']).next());
@@ -157,7 +179,19 @@ fn the_shared_library_exports_the_header_and_nothing_else() {
         .collect();
     declared.sort_unstable();
     assert!(declared.contains(&"faultsweep_charge_at"));
-    assert_eq!(exported, declared);
+    assert_eq!(
+        Vec::from_iter(exported("libfaultsweep.so").lines()),
+        declared
+    );
+    declared.retain(|name| {
+        !["_sweep_", "_result_", "_report_"]
+            .iter()
+            .any(|part| name.contains(part))
+    });
+    assert_eq!(
+        Vec::from_iter(exported("libfaultsweep-core.so").lines()),
+        declared
+    );
 }
 
 #[test]

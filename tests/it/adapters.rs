@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::common::builds::{AS_TESTED, sharing_the_checkouts_build};
+use crate::common::builds::{libraries, sharing_the_checkouts_build};
 use crate::common::fixtures::{example, root, shader};
 use crate::common::{Desk, Ran, engines, set, tally};
 
@@ -78,26 +78,11 @@ fn a_sweep_of_the_vulkan_back_end_is_clean() {
     ran.says("AllocFailed: vkWaitForFences");
 }
 
-/// Installs the C libraries in the desk's `prefix`, and gives that folder.
-pub fn install_libraries(desk: &Desk) -> PathBuf {
-    let prefix = desk.path("prefix");
-    let mut install = desk.command(root().join("capi/install"));
-    Ran::of(
-        install
-            .arg(&prefix)
-            .args(["--profile", "dev"])
-            .args(AS_TESTED)
-            .current_dir(root()),
-    )
-    .exits(0);
-    prefix
-}
-
 /// A desk with the C libraries installed where CMake and pkg-config find them.
 fn desk_with_libraries() -> Desk {
-    let desk = Desk::new();
-    let prefix = install_libraries(&desk);
-    desk.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig"))
+    let prefix = libraries();
+    Desk::new()
+        .env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig"))
         .env("CMAKE_PREFIX_PATH", prefix)
         .env("PROGRAMS", root().join("capi/tests/programs"))
 }
@@ -106,13 +91,22 @@ fn desk_with_libraries() -> Desk {
 fn the_command_sweeps_a_c_program_however_it_is_linked() {
     let desk = desk_with_libraries();
     let source = fs::read_to_string(root().join("capi/tests/programs/backend.c")).unwrap();
-    for (package, loads) in [("faultsweep-static", 1), ("faultsweep", 0)] {
+    for package in [
+        "faultsweep",
+        "faultsweep-static",
+        "faultsweep-core",
+        "faultsweep-core-static",
+    ] {
         desk.sh(&format!(
-            r#"cc -O2 "$PROGRAMS/main.c" "$PROGRAMS/backend.c" -o main -Wl,-rpath,"$PWD/prefix/lib" \
+            r#"cc -O2 "$PROGRAMS/main.c" "$PROGRAMS/backend.c" -o main -Wl,-rpath,"$CMAKE_PREFIX_PATH/lib" \
                 $(pkg-config --cflags --libs {package})"#
         ))
         .exits(0);
-        desk.sh("ldd main | grep libfaultsweep.so.0").exits(loads);
+        desk.sh(&format!(
+            "ldd main | grep -E 'lib{}.so.0'",
+            package.trim_end_matches("-static")
+        ))
+        .exits(package.ends_with("-static").into());
         desk.sh("faultsweep --api linked -- ./main none")
             .exits(0)
             .says(" at 5 sites: ");
@@ -157,7 +151,7 @@ fn our_statuses_are_those_of_the_real_ggml_header() {
     .exits(0);
 }
 
-/// The code blocks of docs/linking.md before its part on Rust, and from there on.
+/// The code blocks of docs/linking.md before its part on ggml, and from its part on Rust on.
 fn page() -> [Vec<(String, String)>; 2] {
     let page = fs::read_to_string(root().join("docs/linking.md")).unwrap();
     let blocks = |part: &str| {
@@ -167,7 +161,8 @@ fn page() -> [Vec<(String, String)>; 2] {
             .map(|(language, code)| (language.into(), code.into()))
             .collect()
     };
-    <[&str; 2]>::from(page.split_once("\n## Rust\n").unwrap()).map(blocks)
+    let (cpp, rest) = page.split_once("\n## A ggml back end\n").unwrap();
+    [cpp, rest.split_once("\n## Rust\n").unwrap().1].map(blocks)
 }
 
 /// Saves each block under the name in its first line, then runs the shell blocks.

@@ -11,7 +11,7 @@ const COMPUTE: &str = "ggml_backend_graph_compute_async";
 const OOM: &str = "out_of_memory";
 
 /// `job`, made to print all its output however busy the machine is.
-fn to_the_last_line(job: &str) -> String {
+pub fn to_the_last_line(job: &str) -> String {
     let library = compile(
         "preload/finish_threads.c",
         "libfinish_threads.so",
@@ -399,6 +399,13 @@ fn the_server_tells_its_client_compute_error_for_out_of_memory() {
                 && last.json["exit_code"] == last_exit_code,
             "{last:?}"
         );
+        let cause = &report.0["causes"][0];
+        assert_eq!(
+            cause["location"]["symbol"],
+            "server_context_impl::update_slots"
+        );
+        desk.sh(&format!("faultsweep explain {}", cause["id"]))
+            .says("ggml -2 → llama_decode -2 → client \"Compute error.\"");
         assert!(
             desk.read(format!("faultsweep.out/{}", last.get("log")))
                 .contains("ret = -2"),

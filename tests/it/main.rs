@@ -10,6 +10,7 @@ mod adapters;
 mod ci_output;
 mod command;
 mod compatibility;
+mod core;
 mod cuda;
 mod devices;
 mod field;

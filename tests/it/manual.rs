@@ -46,8 +46,12 @@ fn with_exit_checks(script: &str) -> String {
 
 /// Runs the `sh` blocks of `text` in one shell, and says how they departed from it.
 fn run(text: &str) -> Result<(), String> {
+    run_at(&Desk::new(), text)
+}
+
+/// [`run`], in a folder that may have been prepared.
+pub fn run_at(desk: &Desk, text: &str) -> Result<(), String> {
     let steps = steps(text);
-    let desk = Desk::new();
     std::os::unix::fs::symlink(root().join("scripts"), desk.path("scripts")).unwrap();
     let mut whole = PRELUDE.to_owned();
     for (script, _) in &steps {

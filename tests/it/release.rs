@@ -9,6 +9,8 @@ use crate::common::{Desk, Ran};
 const CONTENTS: &[&str] = &[
     "include/faultsweep.h",
     "include/faultsweep.hpp",
+    "include/faultsweep_ggml.h",
+    "lib/libfaultsweep-ggml.so",
     "share/bash-completion/completions/faultsweep",
     "share/doc/faultsweep/LICENSE-APACHE",
     "share/doc/faultsweep/LICENSE-MIT",
@@ -95,7 +97,12 @@ fn cmake_links_against_it(desk: &Desk) {
 }
 
 fn pkg_config_links_against_it(desk: &Desk) {
-    for package in ["faultsweep", "faultsweep-static"] {
+    for package in [
+        "faultsweep",
+        "faultsweep-static",
+        "faultsweep-core",
+        "faultsweep-core-static",
+    ] {
         desk.sh(&format!(
             r#"cc programs/main.c programs/backend.c -o main $(pkg-config --cflags --libs {package}) \
                 -Wl,-rpath,"$(pkg-config --variable=libdir {package})""#
@@ -132,6 +139,8 @@ fn the_scripts_refuse_what_they_do_not_understand() {
         "scripts/release --fast yes",
         "capi/install",
         "capi/install --release",
+        "capi/install --core",
+        "integrations/ggml/fetch-headers --help",
     ] {
         desk.sh(&format!(r#""$CHECKOUT"/{line}"#))
             .exits(2)

@@ -9,15 +9,27 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 add_compile_definitions(_POSIX_C_SOURCE=200809L)
-add_compile_options(-g -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror ${sanitizers})
-add_link_options(-pthread ${sanitizers})
+add_compile_options(-g -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+add_link_options(-pthread)
 
 function(program name library)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} faultsweep::${library} ${CMAKE_DL_LIBS})
 endfunction()
 
+# These replace malloc, as a sanitizer does.
+program(no_memory_cpp core no_memory.cpp)
+add_executable(no_memory no_memory.c)
+target_link_libraries(no_memory ${CMAKE_DL_LIBS})
+target_compile_definitions(no_memory PRIVATE FAULTSWEEP_NO_POINTS)
+target_include_directories(no_memory PRIVATE
+  $<TARGET_PROPERTY:faultsweep::core,INTERFACE_INCLUDE_DIRECTORIES>)
+
+add_compile_options(${sanitizers})
+add_link_options(${sanitizers})
+
 program(ledger static ledger.c)
+program(ledger_core core ledger.c)
 program(arguments faultsweep arguments.c)
 program(options faultsweep options.c)
 program(owners faultsweep owners.cpp)

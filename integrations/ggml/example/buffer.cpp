@@ -112,7 +112,6 @@ ggml_backend_buffer_t buffer_from_host_ptr(ggml_backend_dev_t, void *memory, std
                                            std::size_t) noexcept try {
     auto made = std::make_unique<Buffer>();
     made->mapping = pools().host_weight.charge(size, "host weight");
-    faultsweep::throw_if_fault(FAULTSWEEP_POINT("map_host_weights"));
     made->base = static_cast<char *>(memory);
     return publish(std::move(made), size);
 } catch (const std::exception &error) {

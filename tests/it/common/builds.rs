@@ -2,12 +2,31 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
 
-use super::Desk;
+use super::fixtures::root;
+use super::{Desk, Ran};
 
 /// With these options, `cargo build` finds the libraries that `scripts/test` has compiled. Asking
 /// for the examples brings in the development dependencies, and so the same features.
 pub const AS_TESTED: [&str; 4] = ["--workspace", "--all-features", "--lib", "--examples"];
+
+/// The folder in which the C libraries are installed, as `scripts/test` has compiled them.
+pub fn libraries() -> PathBuf {
+    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
+        let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libraries");
+        fs::create_dir_all(&prefix).unwrap();
+        // Under nextest each test is a process. All but the first find nothing to change.
+        let lock = File::create(prefix.join("lock")).unwrap();
+        lock.lock().unwrap();
+        let mut install = Command::new(root().join("capi/install"));
+        install.current_dir(root()).arg(&prefix);
+        Ran::of(install.args(["--profile", "dev"]).args(AS_TESTED)).exits(0);
+        prefix
+    });
+    PREFIX.clone()
+}
 
 /// Makes Cargo at `desk` share the checkout's compiled crates. Finished programs go to the desk's
 /// own `target`, so that the command under test is never replaced.

@@ -25,6 +25,16 @@ pub fn llama() -> PathBuf {
     conda("llama.cpp=9222")
 }
 
+/// The folder of ggml's source in this release of the crate that packages llama.cpp.
+pub fn ggml_source(release: &str) -> PathBuf {
+    let mut fetch = Command::new(root().join("integrations/ggml/fetch-headers"));
+    Ran::of(fetch.arg(release))
+        .exits(0)
+        .stdout
+        .trim_end()
+        .into()
+}
+
 /// A model with random weights, made by `scripts/random_model.py` with these arguments.
 pub fn model(name: &str, arguments: &[&str]) -> PathBuf {
     let folder = cached(&format!("model-{name}"), |folder| {

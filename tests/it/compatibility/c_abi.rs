@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::{assert_same_sweep, desk, release};
-use crate::adapters::install_libraries;
+use crate::common::builds::libraries;
 use crate::common::{Desk, tally};
 
 /// A desk with today's C libraries in `prefix`, and 0.1.0's test programs in `programs`.
 fn desk_with_both_libraries() -> Desk {
-    let desk = desk();
-    install_libraries(&desk);
+    let desk = desk().env("LIBRARIES", libraries());
+    desk.sh(
+        r#"mkdir prefix && cp -R "$LIBRARIES/include" prefix && ln -s "$LIBRARIES/lib" prefix"#,
+    )
+    .exits(0);
     // One check in owners.cpp reads the summary's wording.
     desk.sh(r#"cp -R "$RELEASE/source/capi/tests/programs" . && sed -i 's/.*CHECK.*summary().*//' programs/owners.cpp"#)
         .exits(0);

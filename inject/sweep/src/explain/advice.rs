@@ -39,7 +39,7 @@ pub(super) fn next_step(
 ) -> String {
     let (pass_on, release) = (pass_on(language), release(language));
     let call = match site.symbols().next() {
-        _ if let Some(loss) = Loss::behind(trial) => one_line(&loss.kept_by.function, 60),
+        _ if let Some(loss) = Loss::behind(trial, site) => one_line(&loss.kept_by.function, 60),
         Some(caller) if Some(caller) != location.symbol.as_deref() => {
             format!("{} in {}", site.target(), one_line(caller, 120))
         }

@@ -188,7 +188,7 @@ impl<'a> Outcomes<'a> {
                 .flatten();
             seen.all(|(outcome, only_at)| *outcome == own_outcome || *only_at == Some(&site.id))
         };
-        let reached = Loss::behind(trial).and_then(|loss| loss.frames(site));
+        let reached = Loss::behind(trial, site).and_then(|loss| loss.frames(site));
         let suspects = reached
             .filter(|frames| own(frames).next().is_some())
             .unwrap_or(&site.frames);

@@ -33,7 +33,7 @@ fn title(members: &[Member], location: &Frame) -> String {
             |caller| format!("a call in {}", one_line(caller, 120)),
         )
     };
-    let loss = Loss::behind(trial).map(|loss| loss.words(&function));
+    let loss = Loss::behind(trial, site).map(|loss| loss.words(&function));
     match trial.problem_kind() {
         ProblemKind::WrongCause if let Some(loss) = loss => {
             format!("the caller is not told the cause: {loss}")

@@ -28,14 +28,22 @@ impl<'a> Loss<'a> {
         })
     }
 
-    /// For a finding that a lost status explains, where that was.
-    pub fn behind(trial: &'a Trial) -> Option<Self> {
+    /// For a finding that a lost status explains, where that was. `site` is its own.
+    pub fn behind(trial: &'a Trial, site: &Site) -> Option<Self> {
         let class = trial.fault.parse::<FaultSpec>().ok()?.class()?;
         let is_right = |step: &&TrailStep| step.status() == Some(class.status());
         let above_every_layer = || {
             Some(Self {
                 kept_by: trial.trail.last()?,
                 lost_by: None,
+            })
+            // A fault that lasts can show in a later call, whose callers are not on its stack. And
+            // where ggml is private, more of its layers follow, whose results were not seen.
+            .filter(|loss| {
+                let caller = loss
+                    .frames(site)
+                    .and_then(|frames| frames.iter().find(|frame| frame.is_own()));
+                caller.is_some_and(|caller| !caller.module.starts_with("libggml"))
             })
         };
         matches!(trial.verdict, Verdict::Misreported | Verdict::Swallowed)

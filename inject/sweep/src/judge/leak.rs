@@ -202,12 +202,19 @@ impl BaselineMemory {
     }
 
     /// What the run never freed, and a run with no fault would have.
-    pub(super) fn leaks(&self, run: &Facts, ends: &BaselineEnds) -> Vec<HeldMemory> {
+    ///
+    /// `worker_crashed` is needed for a worker whose end shows only in its report, as Go's does.
+    pub(super) fn leaks(
+        &self,
+        run: &Facts,
+        ends: &BaselineEnds,
+        worker_crashed: bool,
+    ) -> Vec<HeldMemory> {
         let cut_short = |pid| {
-            run.snapshot
-                .processes
-                .iter()
-                .any(|process| process.pid == pid && ends.cut_short(run, process))
+            run.snapshot.processes.iter().any(|process| {
+                let crashed = worker_crashed && process.fired && !run.survivors.contains(&pid);
+                process.pid == pid && (crashed || ends.cut_short(run, process))
+            })
         };
         let mut held = self.held_by(run, |pid| !cut_short(pid));
         // A buffer that is kept for good may come from a fallback's site in place of its usual one.

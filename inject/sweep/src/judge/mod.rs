@@ -256,7 +256,9 @@ impl Judge {
         }
         // Memory that a failed command takes with it is no leak.
         if (run.role != Role::Command || !run.first.failed) && run.end != End::Stopped {
-            finding.leaks = self.memory.leaks(run, &self.ends);
+            finding.leaks = self
+                .memory
+                .leaks(run, &self.ends, finding.worker_crash.is_some());
         }
         let on_host = || {
             self.memory.host_growth(run).map(|bytes| Problem::Growth {

@@ -1,4 +1,4 @@
-//! The ggml hooks in libraries that are opened at run time. Real ggml is in the llama.cpp and Ollama tests.
+//! The hooks on the exports of a ggml with no tables, in libraries that are opened at run time.
 
 use crate::common::fixtures::compile;
 use crate::common::{Desk, tally};
