@@ -1,4 +1,4 @@
-//! One command on two stock releases of Ollama.
+//! One command on three stock releases of Ollama.
 
 use crate::common::engines::{conda, tiny_model};
 use crate::common::{Desk, tally};
@@ -6,7 +6,8 @@ use crate::common::{Desk, tally};
 const REQUEST: &str = r#"{"model":"tiny","prompt":"hello","raw":true,"stream":false,
     "options":{"temperature":0,"seed":1,"num_predict":8,"num_thread":1,"num_ctx":512}}"#;
 
-fn sweep(version: &str) -> Desk {
+/// Runs `faultsweep COMMAND` on this release, which must exit with `code`.
+fn run(version: &str, command: &str, code: i32) -> Desk {
     let ollama = conda(&format!("ollama={version}=*cpu*")).join("bin/ollama");
     let (ollama, desk) = (ollama.display(), Desk::new());
     let (home, models) = (desk.path(""), desk.path("models"));
@@ -28,10 +29,14 @@ fn sweep(version: &str) -> Desk {
     let probe = "curl -sS --fail-with-body http://127.0.0.1:{port}/api/generate -d @request.json";
     let serve = format!("env OLLAMA_HOST=127.0.0.1:{{port}} {ollama} serve");
     desk.sh(&format!(
-        "faultsweep --api ggml --jobs 2 --ready '{ready}' --probe '{probe}' -- {serve}"
+        "faultsweep {command} --api ggml --jobs 2 --ready '{ready}' --probe '{probe}' -- {serve}"
     ))
-    .exits(1);
+    .exits(code);
     desk
+}
+
+fn sweep(version: &str) -> Desk {
+    run(version, "--only ggml_graph_compute", 1)
 }
 
 #[test]
@@ -71,4 +76,32 @@ fn release_0_9_6_fails_without_the_cause_and_never_swallows() {
         "8 misreported"
     );
     assert_eq!(tally(report.trials()), "8 misreported, 8 reported");
+}
+
+#[test]
+#[ignore = "scripts/field runs it"]
+fn allocations_are_seen_and_can_be_squeezed() {
+    for (version, verdict, below, smallest) in [
+        ("0.9.6", "misreported", "crashed", 9_580_064),
+        ("0.24.0", "reported", "reported", 6_436_384),
+    ] {
+        let code = i32::from(verdict != "reported");
+        let report = run(
+            version,
+            "--only '*alloc_buffer' --hits first --modes once",
+            code,
+        )
+        .report();
+        assert_eq!(tally(report.trials()), format!("3 {verdict}"));
+        assert!(
+            report
+                .trials()
+                .iter()
+                .all(|trial| trial.json["leaked_bytes"] == 0)
+        );
+
+        let squeeze = run(version, "squeeze", code).json("faultsweep.out/squeeze.json");
+        assert_eq!(squeeze["bands"][0]["verdict"], below);
+        assert_eq!(squeeze["smallest_limit"], smallest);
+    }
 }

@@ -1,12 +1,12 @@
 //! Buffers: each allocation is seen once, and its charge ends when the buffer is freed.
 
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::ffi::c_int;
-use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::discovery::wrap_buffer_type;
 use super::layout::Object;
@@ -32,13 +32,13 @@ struct Entry<C> {
 }
 
 /// The charges of the live buffers.
-pub struct Charges<C>(Mutex<HashMap<usize, Entry<C>, BuildHasherDefault<DefaultHasher>>>);
+pub struct Charges<C>(Mutex<FxHashMap<usize, Entry<C>>>);
 
 impl<C> Charges<C> {
     /// With no buffer.
     #[expect(clippy::new_without_default, reason = "it is only for statics")]
     pub const fn new() -> Self {
-        Self(Mutex::new(HashMap::with_hasher(BuildHasherDefault::new())))
+        Self(Mutex::new(FxHashMap::with_hasher(FxBuildHasher)))
     }
 
     /// With no memory to note it in, the buffer goes uncharged.

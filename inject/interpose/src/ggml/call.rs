@@ -1,9 +1,9 @@
 //! A call on its way to the real function, and the two ways in which one reaches us.
 
 use std::ffi::{CStr, c_void};
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{LazyLock, OnceLock};
 
 use super::{Handle, Library};
 use crate::{as_function, loaded};
@@ -190,18 +190,48 @@ fn dispatch(index: usize, arguments: [usize; 8]) -> usize {
     })
 }
 
+/// Whether `function`, which is in a table, is one that [`bind`] gave.
+#[inline]
+pub(super) fn is_thunk(function: usize) -> bool {
+    // No other code in this library is ever put into a table, so the span is enough.
+    static SPAN: LazyLock<(usize, usize)> = LazyLock::new(|| {
+        let addresses = THUNKS.as_flattened().iter().map(|&thunk| thunk as usize);
+        addresses.fold((usize::MAX, 0), |(low, high), address| {
+            (low.min(address), high.max(address))
+        })
+    });
+    (SPAN.0..=SPAN.1).contains(&function)
+}
+
 /// The address of a function that has `handler` take the calls of `real`. `None` if none is left.
 pub(super) fn bind(real: usize, handler: Handler, library: &'static Library) -> Option<usize> {
-    let mut pairs = BINDINGS.iter().zip(THUNKS.as_flattened());
-    pairs.find_map(|(binding, &thunk)| {
-        let bound = binding.get_or_init(|| Binding {
+    let is_this_hook = |(thunk, binding): (&Function, &OnceLock<Binding>)| {
+        *thunk as usize == real
+            && binding
+                .get()
+                .is_some_and(|bound| std::ptr::fn_addr_eq(bound.handler, handler))
+    };
+    if is_thunk(real)
+        && THUNKS
+            .as_flattened()
+            .iter()
+            .zip(&BINDINGS)
+            .any(is_this_hook)
+    {
+        return Some(real);
+    }
+    // Each new buffer comes here, so the search starts where the function's own address points.
+    let start = (real ^ handler as usize) >> 4;
+    let mut places = (0..BINDINGS.len()).map(|step| (start + step) % BINDINGS.len());
+    let place = places.find(|&place| {
+        let bound = BINDINGS[place].get_or_init(|| Binding {
             real,
             handler,
             library,
         });
-        let is_same = std::ptr::fn_addr_eq(bound.handler, handler)
+        bound.real == real
+            && std::ptr::fn_addr_eq(bound.handler, handler)
             && std::ptr::eq(bound.library, library)
-            && (bound.real == real || thunk as usize == real);
-        is_same.then_some(thunk as usize)
-    })
+    })?;
+    Some(THUNKS.as_flattened()[place] as usize)
 }

@@ -9,9 +9,9 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Mutex;
 
-use super::call::bind;
+use super::call::{bind, is_thunk};
 use super::layout::{Object, VERSIONS};
-use super::{Handle, Hooks, Intercepted, Library, Table, buffers, memory};
+use super::{Handle, Hooks, Intercepted, Library, Slot, Table, buffers, memory};
 use crate::{as_function, loaded, lock, real_dlsym};
 
 /// Where a back end was seen.
@@ -27,10 +27,17 @@ pub enum FoundIn {
 /// work, an entry's value alone cannot show whether one of them has been there.
 static WRAPPED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
-/// Runs `wrap` unless that has been done. It must replace the entry `key`.
-fn once<H: Hooks>(table: &Table, key: &str, wrap: impl FnOnce()) {
+/// Runs `wrap` unless that has been done. It must replace `key`.
+#[inline(always)]
+fn once<H: Hooks>(key: Slot, wrap: impl FnOnce()) {
+    if !is_thunk(key.get()) {
+        wrap_unless_recorded::<H>(key, wrap);
+    }
+}
+
+#[inline(never)]
+fn wrap_unless_recorded<H: Hooks>(key: Slot, wrap: impl FnOnce()) {
     static TURN: Mutex<()> = Mutex::new(());
-    let key = table.entry(key);
     // A plug-in that is loaded anew has its own functions back.
     let is_done = || {
         lock(&WRAPPED)
@@ -78,7 +85,7 @@ pub unsafe fn wrap_registry<H: Hooks>(library: &'static Library, registry: Handl
         ));
     }
     if let Some(table) = Table::of::<H>(library, Object::Reg, registry) {
-        once::<H>(&table, "get_device", || {
+        once::<H>(table.entry("get_device"), || {
             table.entry("get_device").wrap::<H>(|call| {
                 let device = call.forward();
                 wrap_device::<H>(call.library, device as Handle);
@@ -92,7 +99,7 @@ fn wrap_device<H: Hooks>(library: &'static Library, device: Handle) {
     let Some(table) = Table::of::<H>(library, Object::Device, device) else {
         return;
     };
-    once::<H>(&table, "init_backend", || {
+    once::<H>(table.entry("init_backend"), || {
         H::wrap_device(&table);
         table.entry("get_memory").wrap::<H>(memory::get_memory::<H>);
         table
@@ -119,7 +126,7 @@ pub(super) fn wrap_buffer_type<H: Hooks>(
     buffer_type: Handle,
 ) -> Option<Table> {
     let table = Table::of::<H>(library, Object::BufferType, buffer_type)?;
-    once::<H>(&table, "alloc_buffer", || {
+    once::<H>(table.entry("alloc_buffer"), || {
         table
             .entry("alloc_buffer_n")
             .wrap::<H>(buffers::allocate_many_by_table::<H>);
@@ -140,7 +147,7 @@ fn wrap_backend<H: Hooks>(library: &'static Library, backend: Handle, found_in: 
     let Some(table) = wanted.and_then(|_| Table::of::<H>(library, Object::Backend, backend)) else {
         return;
     };
-    once::<H>(&table, "free", || {
+    once::<H>(table.entry("free"), || {
         H::wrap_backend(&table);
         table.entry("free").wrap::<H>(|call| {
             if let Some(table) = Table::of::<H>(call.library, Object::Backend, call.handle(0)) {

@@ -45,88 +45,60 @@ impl Layout {
         )
     }
 
-    /// Where the entry `name` is, if this layout has it.
+    /// Where the entry `name` is, if this layout has it. With a constant name, this is one addition.
+    #[inline(always)]
     pub fn position(self, object: Object, name: &str) -> Option<usize> {
-        let only =
-            |present: bool, names: &'static [&'static str]| if present { names } else { &[] };
-        let parts: [&[&str]; 4] = match object {
-            Object::Reg => [
-                &["api_version", "get_name", "get_device_count", "get_device"],
-                &[],
-                &[],
-                &[],
-            ],
-            Object::Device => [
-                &[
-                    "get_name",
-                    "get_description",
-                    "get_memory",
-                    "get_type",
-                    "get_props",
-                    "init_backend",
-                ],
-                &[
-                    "get_buffer_type",
-                    "get_host_buffer_type",
-                    "buffer_from_host_ptr",
-                ],
-                &["supports_op", "supports_buft", "offload_op"],
-                &["event_new", "event_free", "event_synchronize"],
-            ],
-            Object::BufferType => [
-                &["get_name", "alloc_buffer"],
-                only(self.has_batched_allocation, &["alloc_buffer_n"]),
-                &[],
-                &[],
-            ],
-            Object::Buffer => [
-                &[
-                    "free_buffer",
-                    "get_base",
-                    "init_tensor",
-                    "memset_tensor",
-                    "set_tensor",
-                    "get_tensor",
-                ],
-                only(self.has_2d_copies, &["set_tensor_2d", "get_tensor_2d"]),
-                &["cpy_tensor", "clear", "reset"],
-                only(
-                    self.has_batched_copies,
-                    &["set_tensor_n", "get_tensor_n", "cpy_tensor_n"],
-                ),
-            ],
-            Object::Backend => [
-                &[
-                    "guid",
-                    "get_name",
-                    "free",
-                    "set_tensor_async",
-                    "get_tensor_async",
-                ],
-                only(
-                    self.has_2d_copies,
-                    &["set_tensor_2d_async", "get_tensor_2d_async"],
-                ),
-                &[
-                    "cpy_tensor_async",
-                    "synchronize",
-                    "graph_plan_create",
-                    "graph_plan_free",
-                ],
-                &[
-                    "graph_plan_update",
-                    "graph_plan_compute",
-                    "graph_compute",
-                    "event_record",
-                    "event_wait",
-                ],
-            ],
-        };
-        parts.into_iter().flatten().position(|&entry| entry == name)
+        // Two entries for 2D copies were put into the middle of two tables.
+        let after_2d = |position: usize| Some(position + 2 * usize::from(self.has_2d_copies));
+        let in_2d = |position| self.has_2d_copies.then_some(position);
+        let batched = |position| self.has_batched_copies.then_some(position);
+        match (object, name) {
+            (Object::Reg, "get_name") => Some(1),
+            (Object::Reg, "get_device") => Some(3),
+
+            (Object::Device, "get_name") => Some(0),
+            (Object::Device, "get_memory") => Some(2),
+            (Object::Device, "get_props") => Some(4),
+            (Object::Device, "init_backend") => Some(5),
+            (Object::Device, "get_buffer_type") => Some(6),
+            (Object::Device, "get_host_buffer_type") => Some(7),
+            (Object::Device, "buffer_from_host_ptr") => Some(8),
+            (Object::Device, "event_synchronize") => Some(14),
+
+            (Object::BufferType, "alloc_buffer") => Some(1),
+            (Object::BufferType, "alloc_buffer_n") => self.has_batched_allocation.then_some(2),
+
+            (Object::Buffer, "free_buffer") => Some(0),
+            (Object::Buffer, "init_tensor") => Some(2),
+            (Object::Buffer, "memset_tensor") => Some(3),
+            (Object::Buffer, "set_tensor") => Some(4),
+            (Object::Buffer, "get_tensor") => Some(5),
+            (Object::Buffer, "set_tensor_2d") => in_2d(6),
+            (Object::Buffer, "get_tensor_2d") => in_2d(7),
+            (Object::Buffer, "cpy_tensor") => after_2d(6),
+            (Object::Buffer, "clear") => after_2d(7),
+            (Object::Buffer, "set_tensor_n") => batched(11),
+            (Object::Buffer, "get_tensor_n") => batched(12),
+            (Object::Buffer, "cpy_tensor_n") => batched(13),
+
+            (Object::Backend, "free") => Some(2),
+            (Object::Backend, "set_tensor_async") => Some(3),
+            (Object::Backend, "get_tensor_async") => Some(4),
+            (Object::Backend, "set_tensor_2d_async") => in_2d(5),
+            (Object::Backend, "get_tensor_2d_async") => in_2d(6),
+            (Object::Backend, "cpy_tensor_async") => after_2d(5),
+            (Object::Backend, "synchronize") => after_2d(6),
+            (Object::Backend, "graph_compute") => after_2d(11),
+            (Object::Backend, "event_record") => after_2d(12),
+            (Object::Backend, "event_wait") => after_2d(13),
+
+            _ => panic!("no entry of this name is declared"),
+        }
     }
 
     /// Where the field after the table may be: a device's registry, a buffer's type or a back end's
     /// device. Beyond upstream's own, these are the places to which Ollama's added entries move it.
+    #[inline]
     pub fn ends(self, object: Object) -> &'static [usize] {
         match (object, self.has_2d_copies) {
             (Object::Device, _) => &[15, 16],

@@ -134,6 +134,7 @@ impl Library {
     }
 
     /// The layout that this copy has, if it is of this version.
+    #[inline]
     pub(super) fn layout_at(&self, version: i32) -> Layout {
         Layout {
             version,
@@ -178,6 +179,7 @@ impl Library {
     }
 
     /// The device that a buffer type belongs to, or null.
+    #[inline]
     pub(super) fn device_of_buffer_type(&self, buffer_type: Handle) -> Handle {
         ask(self.buffer_type_device, buffer_type).unwrap_or(null_mut())
     }
@@ -188,23 +190,20 @@ impl Library {
     }
 
     /// The type of a buffer, or null.
+    #[inline]
     pub(super) fn type_of_buffer(&self, buffer: Handle) -> Handle {
         ask(self.buffer_type, buffer).unwrap_or(null_mut())
     }
 
+    #[inline]
     pub(super) fn is_host(&self, buffer_type: Handle) -> bool {
         ask(self.buffer_type_is_host, buffer_type).unwrap_or(false)
     }
 
     pub(super) fn name_of_buffer_type<'a>(&self, buffer_type: Handle) -> Cow<'a, str> {
-        name(self.buffer_type_name, buffer_type)
-            .unwrap_or_default()
-            .to_string_lossy()
-    }
-
-    /// The name of a buffer's type.
-    pub fn name_of_buffer<'a>(&self, buffer: Handle) -> Cow<'a, str> {
-        self.name_of_buffer_type(self.type_of_buffer(buffer))
+        let name = name(self.buffer_type_name, buffer_type).unwrap_or_default();
+        name.to_str()
+            .map_or_else(|_| name.to_string_lossy(), Cow::Borrowed)
     }
 
     /// Waits for a back end's work.

@@ -16,6 +16,7 @@ pub struct Slot {
 }
 
 impl Slot {
+    #[inline]
     fn cell(&self) -> Option<&AtomicUsize> {
         // SAFETY: the address is aligned and within a live object. Other threads may be calling
         // through the entry, which is why it is written whole.
@@ -24,6 +25,7 @@ impl Slot {
     }
 
     /// What it holds, or 0.
+    #[inline]
     pub fn get(self) -> usize {
         self.cell().map_or(0, |cell| cell.load(Acquire))
     }
@@ -76,6 +78,7 @@ pub struct Table {
 
 impl Table {
     /// The table of `handle`, unless its length is not that of a known layout.
+    #[inline(always)]
     pub(super) fn of<H: Hooks>(
         library: &'static Library,
         object: Object,
@@ -109,6 +112,7 @@ impl Table {
         end.map(|end| Self { end, ..table })
     }
 
+    #[inline]
     fn at(&self, position: Option<usize>) -> Slot {
         Slot {
             address: position.map(|position| self.handle.cast::<usize>().wrapping_add(position)),
@@ -117,6 +121,7 @@ impl Table {
     }
 
     /// The entry of this name in `ggml-backend-impl.h`.
+    #[inline(always)]
     pub fn entry(&self, name: &str) -> Slot {
         self.at(self.layout.position(self.object, name))
     }

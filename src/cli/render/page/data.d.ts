@@ -86,6 +86,8 @@ interface Trial extends Fault {
   /** Where it crashed, or for a hung trial the stack of the thread that met the fault. */
   crash_frames?: Frame[];
   throw_frames?: Frame[];
+  /** What each layer returned after the fault, innermost first. */
+  trail?: { function: string; returned: number }[];
   /** The type of an uncaught exception. */
   exception?: string;
   marks?: string[];

@@ -22,6 +22,8 @@ function trialView(trial, { rows, baseline, ranked, explained, choose }) {
     el("p", { class: "muted" }, MEANINGS[trial.verdict]),
     trial.detail && el("p", { class: "story" }, trial.detail),
     trial.key_line && !trial.detail.includes(trial.key_line) && el("p", { class: "story key-line" }, trial.key_line),
+    trial.trail?.some((step) => step.returned !== 0) &&
+      el("p", { class: "story trail" }, trial.trail.map((step) => `${step.function} returned ${step.returned}`).join(" → ")),
     trial.known !== null && el("p", { class: "callout known" }, el("b", {}, "Known: "), trial.known),
     trial.flaky && el("p", { class: "callout flaky" }, el("b", {}, "Flaky: "), `${plural(trial.attempts, "attempt")} disagreed.`),
     (trial.marks ?? []).map((mark) => el("p", { class: "callout mark" }, MARKS.get(mark)?.meaning ?? mark)),
