@@ -100,3 +100,15 @@ fn whisper_gets_its_arguments_and_can_only_say_that_it_failed() {
     ran.exits(1)
         .says("the caller is not told the cause: whisper_full returns -6 after ggml returned -2");
 }
+
+/// The hooks read past the structure that is passed by value, which a sanitizer must not be shown.
+#[test]
+fn a_sanitized_engine_is_not_disturbed() {
+    let engine = engine_with(Build::Shared, &["-fsanitize=address"], &[]);
+    for test in ["llama", "whisper"] {
+        let ran = Desk::new()
+            .env("TEST", test)
+            .sh(&format!("faultsweep run -- {engine}"));
+        assert_eq!(ran.exits(0).stdout, RIGHT);
+    }
+}

@@ -158,7 +158,6 @@ static BINDINGS: [OnceLock<Binding>; ROW * ROW] = [const { OnceLock::new() }; _]
 
 /// A table holds a bare address, so each pair of a real function and a handler needs code of its own.
 static THUNKS: [[Function; ROW]; ROW] = {
-    #[expect(clippy::too_many_arguments, reason = "it is a `Function`")]
     unsafe extern "C-unwind" fn thunk<const HIGH: usize, const LOW: usize>(
         a: usize,
         b: usize,

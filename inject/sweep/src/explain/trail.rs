@@ -53,7 +53,7 @@ impl<'a> Loss<'a> {
 
     /// The frames of the fault's stack that the status reached, innermost first. They are the callers
     /// of the last layer that had it.
-    pub fn frames<'s>(self, site: &'s Site) -> Option<&'s [Frame]> {
+    pub fn frames(self, site: &Site) -> Option<&[Frame]> {
         let is_keeper = |frame: &Frame| frame.symbol.as_ref() == Some(&self.kept_by.function);
         match site.frames.iter().rposition(is_keeper) {
             Some(keeper) => Some(&site.frames[keeper + 1..]),
