@@ -117,5 +117,5 @@ fn a_moved_checkout_builds_the_shim_from_where_it_now_is() {
         .filter(|line| line.contains("=dir="))
         .collect();
     let moved = published.iter().filter(|line| line.contains("/moved/"));
-    assert_eq!(moved.count(), 4, "{published:?}");
+    assert_eq!(moved.count(), 5, "{published:?}");
 }

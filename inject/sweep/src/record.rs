@@ -3,7 +3,7 @@
 use faultsweep_inject::{FunctionId, Setup, Watch, parse_rules};
 
 use crate::baselines::{Baselines, check_record};
-use crate::explain::{detail, portable_rule};
+use crate::explain::{detail, lost_status, portable_rule};
 use crate::explore::{ATTEMPTS, Plan};
 use crate::judge::Injected;
 use crate::model::{
@@ -158,6 +158,7 @@ fn trial_of(baselines: &Baselines, planned: &Planned, finding: Finding, run: &Fa
     } else {
         0
     };
+    let trail = Vec::from_iter(run.snapshot.trail.iter().map(TrailStep::of));
     let is_finding = finding.verdict.is_finding();
     let (mut nmse, mut exception, mut host_bytes) = (None, None, 0);
     match &finding.problem {
@@ -189,7 +190,7 @@ fn trial_of(baselines: &Baselines, planned: &Planned, finding: Finding, run: &Fa
         },
         verdict: finding.verdict,
         problem: finding.problem.as_ref().map(Problem::kind),
-        detail: detail(&finding, run),
+        detail: detail(&finding, run) + &lost_status(&trail),
         flaky: false,
         attempts: 1,
         exit_code: if run.role == Role::Server {
@@ -225,7 +226,7 @@ fn trial_of(baselines: &Baselines, planned: &Planned, finding: Finding, run: &Fa
         key_line: finding.key_line.filter(|_| is_finding),
         crash_frames: finding.crash_frames,
         throw_frames: finding.throw_frames,
-        trail: run.snapshot.trail.iter().map(TrailStep::of).collect(),
+        trail,
         error_path_sites: Vec::new(),
         known: None,
         log: String::new(),

@@ -109,10 +109,11 @@ fn it_leaves_cuda_its_queue_and_its_free_function() {
 }
 
 #[test]
-fn with_tables_that_it_does_not_know_it_warns_once() {
-    let ran = guarded(Build::Shared, "TEST=future").exits(0);
+fn with_tables_that_it_does_not_know_it_only_warns() {
+    let ran = guarded(Build::Shared, "TEST=future GGML_POOL_LIMIT_MB=0").exits(0);
     assert_eq!((&*ran.stdout, ran.stderr.lines().count()), (RIGHT, 1));
-    ran.says("faultsweep guard: warning: a ggml back end has interface version 99");
+    ran.says("faultsweep guard: warning: a ggml back end has interface version 99")
+        .says("so the guard leaves it alone\n");
 }
 
 #[test]

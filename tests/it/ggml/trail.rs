@@ -51,7 +51,12 @@ fn a_layer_that_changes_the_status_is_named_though_the_trial_passes() {
         outcome(&report).starts_with("reported: ") && outcome(&report).ends_with("llama_decode -3")
     );
     ran.exits(0)
-        .says("in 2 trials with no finding, llama_decode returns -3 after ggml returned -2");
+        .says("in 2 trials with no finding, llama_decode returns -3 after ggml returned -2: ggml -2 → llama_decode -3 → exit 1\n");
+    let detail = report.trials()[0].get("detail");
+    assert!(
+        detail.ends_with("; llama_decode returns -3 after ggml returned -2"),
+        "{detail}"
+    );
 }
 
 #[test]

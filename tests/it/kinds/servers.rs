@@ -1,7 +1,7 @@
 //! Servers that answer a failed request well, and are worse for it afterwards.
 
 use super::*;
-use crate::common::fixtures::READY;
+use crate::common::fixtures::{PROBE, READY};
 use crate::rig::Simulated;
 
 /// The options for one trial, at the computation of a request.
@@ -112,4 +112,18 @@ fn expect_is_searched_in_the_reply() {
         &server(&format!("{REQUEST} --expect out_of_memory=E_POOL")),
         [("own-codes", "reported"), ("", "misreported")],
     );
+}
+
+#[test]
+fn a_server_that_ends_with_no_fault_is_refused_with_its_end() {
+    let server = "python3 -c 'import http.server as h, os, sys
+class Handler(h.BaseHTTPRequestHandler):
+    def do_GET(self): self.send_response(200); self.end_headers()
+    def do_POST(self): print(\"last words\", flush=True); os._exit(7)
+h.HTTPServer((\"127.0.0.1\", int(sys.argv[1])), Handler).serve_forever()' {port}";
+    Desk::new()
+        .sh(&format!("faultsweep {READY} {PROBE} -- {server}"))
+        .exits(3)
+        .says("The server itself ended (exit 7)")
+        .says("last words");
 }

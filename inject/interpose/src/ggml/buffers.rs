@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::discovery::wrap_buffer_type;
 use super::layout::Object;
-use super::{Device, Handle, Hooks, Intercepted, Library, Table, enter};
+use super::{Device, Handle, Hooks, Intercepted, Library, Table, enter, stands_aside};
 use crate::lock;
 
 /// A request for a buffer that is not empty.
@@ -101,7 +101,7 @@ fn may_replace_free<H: Hooks>(library: &Library, buffer_type: Handle, name: &str
 /// `by_export` tells that the call came through an export, as the buffer's release then will.
 fn allocate<H: Hooks>(call: &Intercepted, bytes: impl FnOnce() -> usize, by_export: bool) -> usize {
     let (library, buffer_type) = (call.library, call.handle(0));
-    let Some(inside) = enter::<H>() else {
+    let Some(inside) = enter::<H>().filter(|_| !stands_aside::<H>(library)) else {
         return call.forward();
     };
     let (bytes, device) = (

@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::call::{bind, is_thunk};
 use super::layout::{Object, VERSIONS};
@@ -49,7 +50,8 @@ fn wrap_unless_recorded<H: Hooks>(key: Slot, wrap: impl FnOnce()) {
     }
     if loaded::is_constant(key.address()) {
         return H::cannot_see(format_args!(
-            "a ggml back end keeps a table in read-only memory, so calls that bypass ggml's exported functions are not seen"
+            "a ggml back end keeps a table in read-only memory, so {}",
+            H::WITHOUT_TABLE
         ));
     }
     let _turn = lock(&TURN);
@@ -71,17 +73,21 @@ pub unsafe fn wrap_registry<H: Hooks>(library: &'static Library, registry: Handl
     }
     // SAFETY: a registry starts with its version, or before there were versions with a pointer.
     let version = unsafe { *registry.cast::<c_int>() };
-    let unseen = "so its tables are left alone, and calls that bypass ggml's exported functions are not seen";
-    if !VERSIONS.contains(&version) {
-        let known = format_args!("{} to {}", VERSIONS.start(), VERSIONS.end());
-        return H::cannot_see(format_args!(
-            "a ggml back end has interface version {version}, and faultsweep knows {known}, {unseen}"
-        ));
-    }
     let is_known = library.can_measure_tables() && library.layout_at(version).is_known();
     if !is_known || *library.version.get_or_init(|| version) != version {
+        library.met_unknown.store(true, Relaxed);
+        let known = format_args!(
+            "and faultsweep knows {} to {}",
+            VERSIONS.start(),
+            VERSIONS.end()
+        );
+        let why = match VERSIONS.contains(&version) {
+            true => format_args!("but its ggml does not export the functions of that version"),
+            false => known,
+        };
         return H::cannot_see(format_args!(
-            "a ggml back end has interface version {version}, but its ggml does not export the functions of that version, {unseen}"
+            "a ggml back end has interface version {version}, {why}, so {}",
+            H::WITHOUT_TABLE
         ));
     }
     if let Some(table) = Table::of::<H>(library, Object::Reg, registry) {

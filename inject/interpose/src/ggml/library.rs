@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
 use super::Handle;
@@ -42,6 +44,8 @@ pub struct Library {
     base: Option<usize>,
     /// A registry has to show the version, since no function gives it.
     pub(super) version: OnceLock<i32>,
+    /// Whether a registry has shown a version that is not known.
+    pub(super) met_unknown: AtomicBool,
     exports_2d_copies: bool,
     exports_batched_copies: bool,
     buffer_type_name: Query<*const c_char>,
@@ -116,6 +120,7 @@ impl Library {
             Self {
                 base: loaded::base_of(in_base.map_or(address, <*mut c_void>::cast_const)),
                 version: OnceLock::new(),
+                met_unknown: AtomicBool::new(false),
                 exports_2d_copies: seen_from(address, c"ggml_backend_tensor_set_2d").is_some(),
                 exports_batched_copies: seen_from(address, c"ggml_backend_tensor_set_n").is_some(),
                 buffer_type_name: function(address, c"ggml_backend_buft_name"),
@@ -155,6 +160,12 @@ impl Library {
     #[inline]
     pub fn layout(&self) -> Option<Layout> {
         self.version.get().map(|&version| self.layout_at(version))
+    }
+
+    /// Whether it has tables, and none of a known layout.
+    #[inline]
+    pub(super) fn is_unknown(&self) -> bool {
+        self.version.get().is_none() && self.met_unknown.load(Relaxed)
     }
 
     /// Whose memory a device's is. `None` for a meta device, which has only that of others.

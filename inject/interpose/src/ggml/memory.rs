@@ -1,6 +1,6 @@
 //! Memory queries, which must agree with a limit.
 
-use super::{Hooks, Intercepted, enter};
+use super::{Hooks, Intercepted, enter, stands_aside};
 
 /// A device's limit, and how much of it is left.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +25,7 @@ impl Room {
 /// `ggml_backend_dev_memory(device, free, total)`, and the table's `get_memory`.
 pub fn get_memory<H: Hooks>(call: &Intercepted) -> usize {
     call.forward();
-    let inside = enter::<H>();
+    let inside = enter::<H>().filter(|_| !stands_aside::<H>(call.library));
     let device = inside
         .as_ref()
         .and_then(|_| call.library.identify(call.handle(0)));
@@ -39,7 +39,9 @@ pub fn get_memory<H: Hooks>(call: &Intercepted) -> usize {
 /// `ggml_backend_dev_get_props(device, properties)`, and the table's `get_props`.
 pub fn get_properties<H: Hooks>(call: &Intercepted) -> usize {
     let (library, handle) = (call.library, call.handle(0));
-    let device = H::sees_calls().then(|| library.identify(handle)).flatten();
+    let device = (H::sees_calls() && !stands_aside::<H>(library))
+        .then(|| library.identify(handle))
+        .flatten();
     let inside = device.and_then(|_| enter::<H>());
     call.forward();
     let Some(room) = inside.as_ref().and(device).and_then(H::room) else {

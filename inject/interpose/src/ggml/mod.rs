@@ -47,6 +47,12 @@ pub trait Hooks: Sized + 'static {
     /// What is kept for a buffer until it is freed.
     type Charge: Send;
 
+    /// What it means for the user that a table is left alone. It ends a sentence, after "so".
+    const WITHOUT_TABLE: &str;
+
+    /// Whether the exports still act in a copy of ggml whose interface is not known.
+    const ACTS_ON_UNKNOWN: bool;
+
     /// The charges of the live buffers.
     fn charges() -> &'static Charges<Self::Charge>;
 
@@ -95,6 +101,12 @@ pub trait Hooks: Sized + 'static {
 pub fn enter<H: Hooks>() -> Option<Outermost> {
     thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
     H::sees_calls().then(|| Outermost::enter(&INSIDE))?
+}
+
+/// Whether the hooks leave this copy of ggml alone.
+#[inline]
+fn stands_aside<H: Hooks>(library: &Library) -> bool {
+    !H::ACTS_ON_UNKNOWN && library.is_unknown()
 }
 
 /// Exports the hooks that find tables, buffers and memory queries for `$hooks`, and each further

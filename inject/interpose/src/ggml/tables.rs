@@ -105,8 +105,9 @@ impl Table {
         let end = layout.ends(object).iter().copied().find(is_end);
         if end.is_none() {
             H::cannot_see(format_args!(
-                "a ggml {object:?} table of interface version {} has an unknown layout, so calls that bypass ggml's exported functions are not seen",
-                layout.version
+                "a ggml {object:?} table of interface version {} has an unknown layout, so {}",
+                layout.version,
+                H::WITHOUT_TABLE
             ));
         }
         end.map(|end| Self { end, ..table })

@@ -51,6 +51,9 @@ fn enter() -> Option<(&'static Injector, Outermost)> {
 impl Hooks for Shim {
     type Charge = Held;
 
+    const WITHOUT_TABLE: &str = "calls that bypass ggml's exported functions are not seen";
+    const ACTS_ON_UNKNOWN: bool = true;
+
     fn charges() -> &'static Charges<Held> {
         static CHARGES: Charges<Held> = Charges::new();
         &CHARGES

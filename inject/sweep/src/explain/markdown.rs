@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use faultsweep_inject::parse_rules;
 
+use super::trail::{self, Caller};
 use super::{Group, portable_rule};
 use crate::model::text::{one_line, plural, printable, shell_line, shell_word};
 use crate::model::{Frame, Report, Site, Trial, Verdict};
@@ -127,7 +128,7 @@ impl Report {
             escape(&trial.id),
             escape(&trial.detail)
         );
-        if let Some(line) = trial.status_line(Some(self)) {
+        if let Some(line) = trail::line(trial, Caller::of(self)) {
             text += &format!("\nWhat each layer returned: {}\n", escape(&line));
         }
         if let Some(group) = cause {

@@ -15,6 +15,7 @@ pub(crate) use detail::detail;
 pub(crate) use gaps::{baseline_gaps, damaged_state_gap};
 pub(crate) use portable::portable_rule;
 pub use summary::{Group, Paint};
+pub(crate) use trail::lost_status;
 
 use crate::model::Report;
 

@@ -27,7 +27,12 @@ pub fn check_success(run: &Facts, limit: Duration) -> Result<()> {
         )
     } else if let Some(answer) = run.answers().find(|answer| answer.failed) {
         let reports = run.reports.iter().filter(|_| !run.sanitizer_log.is_empty());
+        let server_end = match run.server.ended_by_itself {
+            true => format!("\nThe server itself ended ({}){}", run.end, output()),
+            false => String::new(),
+        };
         failed(run.role, answer, seconds)
+            + &server_end
             + &String::from_iter(
                 reports
                     .take(1)

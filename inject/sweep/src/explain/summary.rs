@@ -199,16 +199,6 @@ impl<'a> Group<'a> {
 }
 
 impl Trial {
-    /// Its status trail in a line, and the layer that lost the status, if one did. With its
-    /// `report`, the line ends with what the caller got.
-    pub fn status_line(&self, report: Option<&Report>) -> Option<String> {
-        let line = trail::line(self, report.and_then(Caller::of))?;
-        Some(match Loss::between_layers(self) {
-            Some(loss) => format!("{}: {line}", loss.words("")),
-            None => line,
-        })
-    }
-
     /// Where its fault fired and what happened, a line each. `site` is its own.
     pub fn explain(&self, site: &Site) -> Vec<String> {
         let place = site
@@ -229,7 +219,7 @@ impl Trial {
             .chain(callers)
             .chain([one_line(&self.detail, 500)])
             .chain(crash)
-            .chain(self.status_line(None));
+            .chain(trail::line(self, None));
         lines
             .chain(leaks.into_iter().take(MOST_LISTED).map(leak_line))
             .collect()
@@ -347,8 +337,11 @@ impl Report {
             .iter()
             .filter(|trial| !trial.verdict.is_finding())
         {
-            if let Some(loss) = Loss::between_layers(trial) {
-                *losses.entry(loss.words("")).or_default() += 1;
+            if let Some(loss) = Loss::between_layers(&trial.trail) {
+                let line = trail::line(trial, Caller::of(self)).unwrap_or_default();
+                *losses
+                    .entry(format!("{}: {line}", loss.words("")))
+                    .or_default() += 1;
             }
         }
         notes.extend(losses.iter().map(|(loss, &count)| {

@@ -16,9 +16,9 @@ pub(super) struct Loss<'a> {
 }
 
 impl<'a> Loss<'a> {
-    /// The first layer of `trial` that returned something else than the failure below it.
-    pub fn between_layers(trial: &'a Trial) -> Option<Self> {
-        trial.trail.array_windows().find_map(|[below, above]| {
+    /// The first layer that returned something else than the failure below it.
+    pub fn between_layers(trail: &'a [TrailStep]) -> Option<Self> {
+        trail.array_windows().find_map(|[below, above]| {
             let is_lost =
                 below.status() != Some(Status::Success) && above.status() != below.status();
             is_lost.then_some(Self {
@@ -47,7 +47,7 @@ impl<'a> Loss<'a> {
             })
         };
         matches!(trial.verdict, Verdict::Misreported | Verdict::Swallowed)
-            .then(|| Self::between_layers(trial).or_else(above_every_layer))?
+            .then(|| Self::between_layers(&trial.trail).or_else(above_every_layer))?
             .filter(|loss| is_right(&loss.kept_by))
     }
 
@@ -77,6 +77,11 @@ impl<'a> Loss<'a> {
             None => format!("{caller} loses the status {kept} that {kept_by} returns"),
         }
     }
+}
+
+/// What a trial's detail gains if one of its layers lost the status.
+pub(crate) fn lost_status(trail: &[TrailStep]) -> String {
+    Loss::between_layers(trail).map_or_else(String::new, |loss| format!("; {}", loss.words("")))
 }
 
 /// Who is at the top of a trail.

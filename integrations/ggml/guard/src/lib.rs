@@ -55,6 +55,9 @@ struct Guard;
 impl Hooks for Guard {
     type Charge = Charge;
 
+    const WITHOUT_TABLE: &str = "the guard leaves it alone";
+    const ACTS_ON_UNKNOWN: bool = false;
+
     fn charges() -> &'static Charges<Charge> {
         static CHARGES: Charges<Charge> = Charges::new();
         &CHARGES
