@@ -10,6 +10,7 @@ mod rig;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::hint::black_box;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -212,10 +213,29 @@ fn without_gpu_code(criterion: &mut Criterion) {
         Box::new(move || _ = black_box(unsafe { dlsym(handle, c"strlen".as_ptr()) }))
     });
     compare(criterion, "dlsym", BURST, look_ups);
-    let preloads = [Default::default(), std::env::var_os("LD_PRELOAD").unwrap()];
-    let starts = preloads.map(|preload| -> Work {
+    let starts = [
+        &["FAULTSWEEP_STATE"][..],
+        &["FAULTSWEEP_STATE", "LD_PRELOAD"],
+    ]
+    .map(|names| -> Work {
+        let setting =
+            |name| CString::new(format!("{name}={}", std::env::var(name).unwrap())).unwrap();
+        let settings = Vec::from_iter(names.iter().map(setting));
+        // The shim would add itself to the environment of any `exec` that it can see.
+        let start = move || {
+            let mut environment = [std::ptr::null(); 3];
+            environment
+                .iter_mut()
+                .zip(&settings)
+                .for_each(|(to, from)| *to = from.as_ptr());
+            let arguments = [c"/bin/true".as_ptr(), std::ptr::null()];
+            // SAFETY: both lists are of C strings, and end in null.
+            unsafe { libc::syscall(libc::SYS_execve, arguments[0], &arguments, &environment) };
+            Err(std::io::Error::last_os_error())
+        };
         let mut command = Command::new("/bin/true");
-        command.env("LD_PRELOAD", preload);
+        // SAFETY: `start` only makes a system call.
+        unsafe { command.pre_exec(start) };
         Box::new(move || assert!(command.status().unwrap().success()))
     });
     compare(criterion, "start", 1, starts);

@@ -31,6 +31,7 @@ mod class;
 mod classification;
 mod code;
 mod error;
+mod in_place;
 mod input;
 mod line;
 mod packed;

@@ -13,6 +13,11 @@ pub(crate) struct Packed {
 
 impl Packed {
     #[inline]
+    pub fn bytes(self, index: usize) -> &'static [u8] {
+        &self.all.as_bytes()[self.bounds[index].into()..self.bounds[index + 1].into()]
+    }
+
+    #[inline]
     pub fn get(self, index: usize) -> &'static str {
         &self.all[self.bounds[index].into()..self.bounds[index + 1].into()]
     }

@@ -1,14 +1,11 @@
 //! The phrases, parsed for matching. [`pattern`](super::pattern) describes their language.
 //!
-//! They are parsed at the first call, into static memory whose size the compiler has worked out. So
-//! the table takes neither the heap nor room in the library's file.
-
-use std::cell::UnsafeCell;
-use std::sync::Once;
+//! They are parsed at the first call, into static memory whose size the compiler has worked out.
 
 use super::words::{Key, key_of};
 use super::{Meaning, causes, tone};
 use crate::buckets::Buckets;
+use crate::in_place::filled_in_place;
 use crate::packed::{Packed, pack};
 
 pub(super) const GROUPS: [&[(Meaning, &[&str])]; 2] = [causes::GROUPS, tone::GROUPS];
@@ -166,17 +163,7 @@ impl Table {
 
     #[inline]
     pub fn get() -> &'static Self {
-        struct Storage(UnsafeCell<Table>);
-        // SAFETY: it is written only under `FILLED`, and read only after that.
-        unsafe impl Sync for Storage {}
-        static STORAGE: Storage = Storage(UnsafeCell::new(Table::EMPTY));
-        static FILLED: Once = Once::new();
-        // SAFETY: one thread fills it while the others wait, and then it never changes. A `OnceLock`
-        // would build its 150 KB on the caller's stack.
-        unsafe {
-            FILLED.call_once(|| (*STORAGE.0.get()).fill());
-            &*STORAGE.0.get()
-        }
+        filled_in_place!(Table, Table::EMPTY, Table::fill)
     }
 
     /// The phrases whose first word may have this [`hash`], each with that word.
@@ -206,12 +193,7 @@ impl Table {
     fn fill(&mut self) {
         for index in 0..SIZES.phrases {
             let (first_element, mut fewest) = (self.used.elements as u16, u128::MAX);
-            for (place, text) in TEXTS
-                .get(index)
-                .as_bytes()
-                .split(|&byte| byte == b' ')
-                .enumerate()
-            {
+            for (place, text) in TEXTS.bytes(index).split(|&byte| byte == b' ').enumerate() {
                 let needs = self.add_element(text, (place == 0).then_some(index as u16));
                 if place > 0 && needs.count_ones() < fewest.count_ones() {
                     fewest = needs;

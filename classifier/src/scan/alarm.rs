@@ -4,12 +4,10 @@
 //! with no step that waits for the one before. That beats an automaton several times over.
 
 use std::ops::Range;
-use std::sync::Once;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::needles::NEEDLES;
 use crate::buckets::Buckets;
+use crate::in_place::filled_in_place;
 use crate::packed::{Packed, pack};
 
 /// 32 KiB, to stay in the first-level cache.
@@ -21,19 +19,15 @@ const FOLD: u8 = 0x20;
 
 static PACKED: Packed = pack!(NEEDLES);
 
-/// Whether a needle may begin with four bytes of each [`slot`]. It is filled at the first call, in
-/// place, so that it takes neither the heap nor room in the library's file.
-fn starts_table() -> &'static [AtomicBool; 1 << TABLE_BITS] {
-    static TABLE: [AtomicBool; 1 << TABLE_BITS] = [const { AtomicBool::new(false) }; _];
-    static FILLED: Once = Once::new();
-    FILLED.call_once(|| {
-        for needle in (0..const { NEEDLES.len() }).map(|index| PACKED.get(index).as_bytes()) {
+/// Whether a needle may begin with four bytes of each [`slot`].
+fn starts_table() -> &'static [bool; 1 << TABLE_BITS] {
+    filled_in_place!([bool; 1 << TABLE_BITS], [false; _], |table| {
+        for needle in (0..const { NEEDLES.len() }).map(|index| PACKED.bytes(index)) {
             for fourth in needle.get(3).map_or(b'a'..=b'z', |&byte| byte..=byte) {
-                TABLE[slot([needle[0], needle[1], needle[2], fourth])].store(true, Relaxed);
+                table[slot([needle[0], needle[1], needle[2], fourth])] = true;
             }
         }
-    });
-    &TABLE
+    })
 }
 
 /// The needles, by their first three bytes.
@@ -59,7 +53,7 @@ fn begins_with_needle(text: &[u8]) -> bool {
         needle.len() <= text.len() && needle.iter().zip(text).all(|(n, t)| n | FOLD == t | FOLD)
     };
     let mut candidates = BY_START.get(slot([a, b, c, 0]));
-    candidates.any(|index| matches(PACKED.get(index).as_bytes()))
+    candidates.any(|index| matches(PACKED.bytes(index)))
 }
 
 /// The first position in `starts` where a needle begins.
@@ -71,7 +65,7 @@ pub(crate) fn find(text: &[u8], starts: Range<usize>) -> Option<usize> {
         let mut hits = 0u32;
         for i in 0..BLOCK {
             let start = block[i..].first_chunk().copied().unwrap_or_default();
-            hits = hits * 2 + u32::from(starts_table[slot(start)].load(Relaxed));
+            hits = hits * 2 + u32::from(starts_table[slot(start)]);
         }
 
         while hits != 0 {

@@ -9,23 +9,42 @@ use std::sync::Mutex;
 
 use crate::{lock, real_dlsym};
 
-fn describe(address: *const c_void) -> Option<libc::Dl_info> {
-    let mut info = MaybeUninit::uninit();
-    // SAFETY: `dladdr` takes any address, and fills `info` when it succeeds.
-    unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
+/// The segments of a module.
+fn segments(module: &libc::dl_phdr_info) -> &[libc::Elf64_Phdr] {
+    // SAFETY: the loader gives each module's headers with their number.
+    unsafe { std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into()) }
 }
 
-/// The file of the module that holds `address`.
+fn holds(module: &libc::dl_phdr_info, segment: &libc::Elf64_Phdr, address: usize) -> bool {
+    (address as u64).wrapping_sub(module.dlpi_addr.wrapping_add(segment.p_vaddr)) < segment.p_memsz
+}
+
+/// What tells the module that holds `address` from others, and its file, which is empty for the
+/// program. `dladdr` would also search all of its symbols.
+fn locate(address: *const c_void) -> Option<(usize, &'static CStr)> {
+    let mut found = None;
+    any_module(&mut |module| {
+        let is_here = |segment: &_| holds(module, segment, address.addr());
+        if segments(module).iter().any(is_here) && !module.dlpi_name.is_null() {
+            // SAFETY: the name lasts while the module is loaded, and each address that comes here is
+            // of code that is running or pinned.
+            found = Some((module.dlpi_phdr.addr(), unsafe {
+                CStr::from_ptr(module.dlpi_name)
+            }));
+        }
+        found.is_some()
+    });
+    found
+}
+
+/// The file of the library that holds `address`. `None` for the program itself.
 pub fn module_of(address: *const c_void) -> Option<&'static CStr> {
-    let name = describe(address)?.dli_fname;
-    // SAFETY: the name lasts while the module is loaded, and each address that comes here is of code
-    // that is running or pinned.
-    (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })
+    Some(locate(address)?.1).filter(|file| !file.is_empty())
 }
 
-/// Where the module that holds `address` starts.
+/// What tells the module that holds `address` from others.
 pub(crate) fn base_of(address: *const c_void) -> Option<usize> {
-    Some(describe(address)?.dli_fbase.addr())
+    Some(locate(address)?.0)
 }
 
 /// Whether `address` is in this library, or in another of faultsweep's that stands in for functions.
@@ -39,9 +58,13 @@ pub fn is_ours(address: *const c_void) -> bool {
 
 /// The exported name of the function that starts at `address`, in a library that stays loaded.
 pub fn symbol_at(address: *const c_void) -> Option<&'static CStr> {
-    let info = describe(address).filter(|info| info.dli_saddr.cast_const() == address)?;
-    // SAFETY: `dladdr` gives a name with every symbol's address.
-    (!address.is_null()).then(|| unsafe { CStr::from_ptr(info.dli_sname) })
+    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` fills `info` when it succeeds, and gives a name with every symbol's address.
+    unsafe {
+        let info = (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init())?;
+        let starts_here = info.dli_saddr.cast_const() == address && !address.is_null();
+        starts_here.then(|| CStr::from_ptr(info.dli_sname))
+    }
 }
 
 fn forget_error() {
@@ -49,7 +72,7 @@ fn forget_error() {
     unsafe { libc::dlerror() };
 }
 
-/// A handle of `module`, unless that is the program itself or is no longer loaded.
+/// A handle of `module`, unless it is no longer loaded.
 fn open(module: &CStr) -> Option<*mut c_void> {
     // SAFETY: with `RTLD_NOLOAD` no code runs.
     let handle = unsafe { libc::dlopen(module.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
@@ -118,14 +141,10 @@ pub(crate) fn loads() -> u64 {
 /// Whether `address` is in a part of a module that cannot be written, as a constant is.
 pub(crate) fn is_constant(address: usize) -> bool {
     any_module(&mut |module| {
-        // SAFETY: the loader gives each module's headers with their number.
-        let headers =
-            unsafe { std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into()) };
-        headers.iter().any(|segment| {
+        segments(module).iter().any(|segment| {
             let is_read_only = segment.p_type == libc::PT_GNU_RELRO
                 || segment.p_type == libc::PT_LOAD && segment.p_flags & libc::PF_W == 0;
-            let start = module.dlpi_addr.wrapping_add(segment.p_vaddr);
-            is_read_only && (address as u64).wrapping_sub(start) < segment.p_memsz
+            is_read_only && holds(module, segment, address)
         })
     })
 }

@@ -17,6 +17,7 @@ fn a_trial_shows_its_key_line_stacks_marks_and_faults() {
         crashed["exception"] = "vk::OutOfDeviceMemoryError".into();
         crashed["crash_frames"] = frames("ggml_abort");
         crashed["throw_frames"] = frames(MARKUP);
+        crashed["trail"] = json!([{"function": "llama_decode", "returned": -2}]);
         let first = json!({"site": crashed["site"], "fault": "failed", "mode": "once", "hit": 1});
         let hung = trial_with(data, "misreported");
         hung["verdict"] = "hung".into();
@@ -37,6 +38,7 @@ fn a_trial_shows_its_key_line_stacks_marks_and_faults() {
     let tall = json!({"viewport": {"width": 1440, "height": 2400}});
     page.open(&desk.path(PAGE), tall);
     assert_eq!(page.text(".key-line"), key_line);
+    assert_eq!(page.text(".trail"), "llama_decode returned -2");
     assert_eq!(page.text(".printed mark"), key_line);
     assert!(page.is_in_view(".printed mark"));
     assert!(

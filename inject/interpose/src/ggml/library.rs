@@ -95,30 +95,24 @@ fn name<'a>(query: Query<*const c_char>, handle: Handle) -> Option<&'a CStr> {
 impl Library {
     /// The copy that the code at `address` is part of, or is linked to.
     pub fn holding(address: *const c_void) -> &'static Self {
-        static KNOWN: Mutex<Vec<(usize, &Library)>> = Mutex::new(Vec::new());
-        let find = |wanted: &dyn Fn(&(usize, &Self)) -> bool| {
-            lock(&KNOWN)
-                .iter()
-                .find(|known| wanted(known))
-                .map(|known| known.1)
-        };
-        find(&|known| known.0 == address.addr()).unwrap_or_else(|| {
+        static KNOWN: Mutex<Vec<&Library>> = Mutex::new(Vec::new());
+        let in_base = seen_from(address, c"ggml_backend_buffer_init");
+        let base = loaded::base_of(in_base.map_or(address, <*mut c_void>::cast_const));
+        let find = |known: &[&'static Self]| known.iter().copied().find(|known| known.base == base);
+        let earlier = find(&lock(&KNOWN));
+        earlier.unwrap_or_else(|| {
             // The loader is asked with no lock held, since it may be running a back end's constructor.
-            let fresh = Self::new(address);
+            let fresh = Self::new(address, base);
             let mut known = lock(&KNOWN);
-            let twin = known.iter().find(|known| known.1.base == fresh.base);
-            let library = twin.map_or_else(|| &*Box::leak(Box::new(fresh)), |twin| twin.1);
-            known.push((address.addr(), library));
-            library
+            find(&known).unwrap_or_else(|| known.push_mut(Box::leak(Box::new(fresh))))
         })
     }
 
-    fn new(address: *const c_void) -> Self {
-        let in_base = seen_from(address, c"ggml_backend_buffer_init");
+    fn new(address: *const c_void, base: Option<usize>) -> Self {
         // SAFETY: the types are those of ggml-backend.h.
         unsafe {
             Self {
-                base: loaded::base_of(in_base.map_or(address, <*mut c_void>::cast_const)),
+                base,
                 version: OnceLock::new(),
                 met_unknown: AtomicBool::new(false),
                 exports_2d_copies: seen_from(address, c"ggml_backend_tensor_set_2d").is_some(),
