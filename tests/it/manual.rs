@@ -68,12 +68,13 @@ pub fn run_at(desk: &Desk, text: &str) -> Result<(), String> {
             .collect();
         return Err(format!("the script stopped early\n{numbered}\n{printed}"));
     }
+    let mut departures = String::new();
     for ((script, expected), printed) in steps.iter().zip(printed.split(MARK)) {
         if let Some(line) = expected.lines().find(|line| !printed.contains(line)) {
-            return Err(format!("no `{line}` from\n{script}\n{printed}"));
+            departures += &format!("no `{line}` from\n{script}\n{printed}");
         }
     }
-    Ok(())
+    departures.is_empty().then_some(()).ok_or(departures)
 }
 
 /// Follows these pages of the manual, one after the other.

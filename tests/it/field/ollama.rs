@@ -54,17 +54,14 @@ fn release_0_9_0_answers_with_garbage_and_stays_wrong() {
         desk.read("faultsweep.out/trials/baseline-2.log")
             .matches(right)
             .count(),
-        2
+        3,
+        "the first answer, the second, and the last of the repeats"
     );
     let log = desk.read(format!("faultsweep.out/{}", first.get("log")));
     let (_heading, log) = log.split_once("--- first answer").unwrap();
-    assert_eq!(
-        (
-            log.matches(r#""response":"#).count(),
-            log.matches(right).count()
-        ),
-        (2, 0)
-    );
+    let (_first, later) = log.split_once("--- second answer").unwrap();
+    assert!(later.contains(r#""response":"#), "{log}");
+    assert_eq!(log.matches(right).count(), 0, "{log}");
 }
 
 #[test]

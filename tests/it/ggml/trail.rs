@@ -87,6 +87,24 @@ fn when_every_layer_keeps_the_status_their_caller_is_the_cause() {
 }
 
 #[test]
+fn a_lasting_fault_is_not_blamed_on_a_warm_up_that_copes() {
+    let desk = Desk::new().env("TEST", "warm-up quiet");
+    let options = "--api ggml --only '*compute_async' --faults out_of_memory";
+    let ran = desk.sh(&format!(
+        "faultsweep {options} -- {}",
+        engine(Build::Shared)
+    ));
+    let report = desk.report();
+    let lasting = |trial: &&crate::common::Trial| trial.get("mode") == "persistent";
+    let trials = report.trials();
+    let lasting = trials.iter().find(lasting).unwrap();
+    assert_eq!(lasting.verdict(), "misreported");
+    assert!(!ran.stdout.contains("warm_up loses"), "{ran}");
+    ran.exits(1)
+        .says("serve loses the status -2 that llama_decode returns");
+}
+
+#[test]
 fn a_deferred_error_leaves_the_trail_of_the_call_that_returns_it() {
     let (_, report) = sweep(Build::Shared, "", "out_of_memory+deferred");
     assert!(

@@ -145,8 +145,19 @@ fn outcome(trial: &Trial) -> Outcome {
 /// Different outcomes, each with its one site or with `None` for several.
 type OutcomesAt<'a> = Vec<(Outcome, Option<&'a str>)>;
 
-/// For each fault, mode and call, the outcomes of the trials that went through it.
-pub(super) struct Outcomes<'a>(HashMap<(&'a str, Mode, Place<'a>), OutcomesAt<'a>>);
+/// Whether the wrong cause in `trial` was given by the code above every layer of its trail.
+fn is_misreported_above_layers(trial: &Trial, site: &Site) -> bool {
+    trial.verdict == Verdict::Misreported
+        && Loss::behind(trial, site).is_some_and(|loss| loss.lost_by.is_none())
+}
+
+/// How a sweep's trials ended, arranged for comparing them.
+pub(super) struct Outcomes<'a> {
+    /// For each fault, mode and call, the outcomes of the trials that went through it.
+    through: HashMap<(&'a str, Mode, Place<'a>), OutcomesAt<'a>>,
+    /// The trials in which a single failure was misreported above every layer.
+    misreported_once: Vec<(&'a Trial, &'a Site)>,
+}
 
 impl<'a> Outcomes<'a> {
     pub fn of(report: &'a Report) -> Self {
@@ -172,16 +183,44 @@ impl<'a> Outcomes<'a> {
                 }
             }
         }
-        Self(through)
+        let misreported_once = report
+            .findings()
+            .filter(|(trial, site)| {
+                trial.mode == Mode::Once && is_misreported_above_layers(trial, site)
+            })
+            .collect();
+        Self {
+            through,
+            misreported_once,
+        }
+    }
+
+    /// A fault that lasts can begin in a call whose caller copes, such as a warm-up, and show in a later
+    /// one. A trial that fails only that later call ends with the same message, and has the right stack.
+    fn stand_in(&self, trial: &Trial, site: &Site) -> Option<(&'a Trial, &'a Site)> {
+        if trial.mode == Mode::Once || !is_misreported_above_layers(trial, site) {
+            return None;
+        }
+        let own_outcome = outcome(trial);
+        let alike = self.misreported_once.iter().filter(|(other, _)| {
+            (&other.fault, &other.trail) == (&trial.fault, &trial.trail)
+                && outcome(other) == own_outcome
+        });
+        // One at the trial's own site shows that its first caller does not cope.
+        alike.min_by_key(|(_, other)| other.id != site.id).copied()
     }
 
     /// A call through which other trials end otherwise passes its status on. So the innermost call
     /// through which they all end alike is the one that loses it. The trail rules out those that kept it.
     fn blame(&self, trial: &'a Trial, site: &'a Site) -> Blame<'a> {
+        let (trial, site) = self.stand_in(trial, site).unwrap_or((trial, site));
         let own_outcome = outcome(trial);
         let ends_alike = |frame: &&'a Frame| {
             // Every site has a trial in mode `once`, and few have the others.
-            let seen = |mode| self.0.get(&(trial.fault.as_str(), mode, call_at(frame)));
+            let seen = |mode| {
+                self.through
+                    .get(&(trial.fault.as_str(), mode, call_at(frame)))
+            };
             let mut seen = [trial.mode, Mode::Once]
                 .into_iter()
                 .filter_map(seen)
