@@ -57,9 +57,11 @@ pub fn is_ours(address: *const c_void) -> bool {
 }
 
 /// The exported name of the function that starts at `address`, in a library that stays loaded.
+#[expect(clippy::not_unsafe_ptr_arg_deref, reason = "`address` is never read")]
 pub fn symbol_at(address: *const c_void) -> Option<&'static CStr> {
     let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` fills `info` when it succeeds, and gives a name with every symbol's address.
+    // SAFETY: `dladdr` only compares `address`. It fills `info` when it succeeds, and gives a name
+    // with every symbol's address.
     unsafe {
         let info = (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init())?;
         let starts_here = info.dli_saddr.cast_const() == address && !address.is_null();
