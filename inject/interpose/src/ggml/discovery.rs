@@ -148,7 +148,7 @@ fn wrap_backend<H: Hooks>(library: &'static Library, backend: Handle, found_in: 
         return;
     }
     // A meta back end only calls those of other devices, which are wrapped.
-    let device = library.identify(library.device_of_backend(backend));
+    let device = library.identify_backend(backend);
     let wanted = device.filter(|&device| H::wants_backend(device, found_in));
     let Some(table) = wanted.and_then(|_| Table::of::<H>(library, Object::Backend, backend)) else {
         return;

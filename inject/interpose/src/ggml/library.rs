@@ -177,9 +177,15 @@ impl Library {
         }
     }
 
+    /// Whose memory a back end computes in. `None` for a meta back end.
+    #[inline]
+    pub fn identify_backend(&self, backend: Handle) -> Option<Device> {
+        self.identify(self.device_of_backend(backend))
+    }
+
     /// The device on which a back end runs, or null.
     #[inline]
-    pub fn device_of_backend(&self, backend: Handle) -> Handle {
+    pub(super) fn device_of_backend(&self, backend: Handle) -> Handle {
         ask(self.backend_device, backend).unwrap_or(null_mut())
     }
 

@@ -63,12 +63,7 @@ pub(super) fn on_backend(real: &Intercepted) -> usize {
     let forward = || real.forward() as c_int;
     traced(Layer::BackendAsync, || {
         // A meta back end's graph runs on other back ends, whose computations are the sites.
-        let identify = |entered| {
-            Some((
-                entered,
-                library.identify(library.device_of_backend(backend))?,
-            ))
-        };
+        let identify = |entered| Some((entered, library.identify_backend(backend)?));
         let Some(((injector, _inside), device)) = enter().and_then(identify) else {
             return forward();
         };

@@ -95,7 +95,7 @@ fn copy(real: &Intercepted, read: Read, backend: Option<Handle>) -> usize {
     };
     let library = real.library;
     let call = backend.map_or(Call::new(BLOCKING), |backend| {
-        let device = library.identify(library.device_of_backend(backend));
+        let device = library.identify_backend(backend);
         Call::new(QUEUED).on(device.map_or(0, Device::number))
     });
     let call = call.sized(read.total as u64);

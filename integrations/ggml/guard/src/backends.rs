@@ -108,7 +108,7 @@ pub(crate) fn wrap_device(table: &Table) {
 pub(crate) fn wrap(table: &Table) {
     let library = table.library;
     let name = library
-        .identify(library.device_of_backend(table.handle))
+        .identify_backend(table.handle)
         .map_or("", |device| device.name);
     let may_throw = !NEVER_THROW.iter().any(|start| name.starts_with(start));
     if may_throw && table.entry("synchronize").get() != 0 {
