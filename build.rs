@@ -61,6 +61,26 @@ strip = true
     )
 }
 
+/// Builds the few jumps that send `malloc` and its kin to the shim.
+fn build_host_library(out: &Path, target: &str) -> std::io::Result<()> {
+    let source = variable("DEP_FAULTSWEEP_SHIM_DIR") + "/host/exports.rs";
+    println!("cargo::rerun-if-changed={source}");
+    let status = Command::new(variable("RUSTC"))
+        .args([
+            &source,
+            "--target",
+            target,
+            "--edition=2024",
+            "--crate-type=cdylib",
+        ])
+        .args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-o"])
+        .arg(out.join("libfaultsweep_host.so"))
+        .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
+        .status()?;
+    assert!(status.success(), "the host library did not build");
+    Ok(())
+}
+
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     if env::var_os("CARGO_FEATURE_CLI").is_none() || variable("CARGO_CFG_TARGET_OS") != "linux" {
@@ -69,6 +89,7 @@ fn main() -> std::io::Result<()> {
     let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
     let package = out.join("shim");
     write_package(&package)?;
+    build_host_library(&out, &target)?;
 
     // Each profile and feature set has its own OUT_DIR; the test script has them share one build.
     let build = env::var_os("FAULTSWEEP_SHIM_BUILD_DIR")

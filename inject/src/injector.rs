@@ -1,20 +1,19 @@
 //! The one decision path: site, then rules, then event.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use wildmatch::WildMatch;
-
 use crate::memory::Pools;
-use crate::site::mix;
-use crate::state::RuleCounter;
+use crate::rule_set::{Armed, CurrentRules};
+use crate::site::{SiteHead, mix};
+use crate::stack::CallStack;
+use crate::state::{RuleCounter, RuleCounts};
 use crate::{
-    Ability, Action, Api, FunctionId, Rule, RuleError, Setup, Site, SiteId, State, Symbolizer,
-    Target, Watch, events, exit, observe, parse_rules, stack,
+    Ability, Action, Api, FunctionId, MAX_RULES, Rule, RuleError, Setup, SiteId, State, Target,
+    Watch, events, exit, modules, observe, parse_rules, python, within,
 };
 
 /// A call that a hook is about to make. It must be a local variable of the hook, since its
@@ -24,7 +23,7 @@ use crate::{
 pub struct Call<'a> {
     /// The function.
     pub function: FunctionId,
-    /// See [`Site::label`].
+    /// See [`Site::label`](crate::Site::label).
     pub label: &'a str,
     /// The file and line of a charge or point.
     pub location: (&'a str, u32),
@@ -82,16 +81,18 @@ impl<'a> Call<'a> {
         Self { label, ..self }
     }
 
-    pub(crate) fn site(&self) -> Site {
-        let (frames, cut_stack) = stack::callers_of(self);
-        Site {
-            function: self.function,
-            label: self.label.replace('\0', ""),
-            file: self.location.0.to_owned(),
-            line: self.location.1,
-            frames,
-            cut_stack,
-        }
+    pub(crate) fn stack(&self, setup: &Setup) -> CallStack<'a> {
+        let (function, label, (file, line)) = (self.function, self.label, self.location);
+        CallStack::above(
+            self,
+            SiteHead {
+                function,
+                label,
+                file,
+                line,
+            },
+            setup.python_frames,
+        )
     }
 }
 
@@ -122,24 +123,16 @@ const PROCEED: Decision = Decision {
     site: None,
 };
 
-struct Armed {
-    rule: Rule,
-    label: Option<WildMatch>,
-    within: Option<WildMatch>,
-}
-
 /// Applies a run's rules and limits in this process.
 pub struct Injector {
     state: State,
     setup: Setup,
-    rules: Vec<Armed>,
-    /// For each API and function, the rules that could fire, as bits.
-    candidates: Vec<Vec<u64>>,
+    rules: CurrentRules,
+    /// If rules can be added later, those that stand for any: hooks must be ready for the worst.
+    foreseen: OnceLock<Vec<Rule>>,
     enabled: u64,
     records_every_call: bool,
     seen: AtomicU64,
-    /// The names on each site's stack, for `in=`.
-    symbols: Mutex<HashMap<SiteId, Vec<String>>>,
     pub(crate) pools: Pools,
 }
 
@@ -152,29 +145,20 @@ impl Injector {
     pub fn new(state: State) -> Result<Self, RuleError> {
         let setup = state.setup();
         let rules = parse_rules(&setup.rules)?;
-        let candidates = |id: FunctionId| {
-            let fits =
-                |rule: &Rule| rule.target.covers(id) && rule.fault.action(id.get()).is_some();
-            rules
-                .iter()
-                .enumerate()
-                .filter(|(_, rule)| fits(rule))
-                .map(|(at, _)| 1 << at)
-                .sum()
-        };
-        let table = |api| FunctionId::in_api(api).map(candidates).collect();
-        let arm = |rule: &Rule| Armed {
-            label: rule.target.label().map(WildMatch::new),
-            within: rule.within.as_deref().map(WildMatch::new),
-            rule: rule.clone(),
-        };
+        let arm = |rule| Some(Armed::new(rule, setup.apis.contains(&Api::Host)));
+        let apis = setup
+            .apis
+            .iter()
+            .chain(setup.hooks_host().then_some(&Api::Host));
+        modules::prepare();
+        // SAFETY: what is in the global scope is the function of that name.
+        unsafe { python::attach(modules::global_symbol) };
         Ok(Self {
-            candidates: Api::all().into_iter().map(table).collect(),
-            rules: rules.iter().map(arm).collect(),
-            enabled: setup.apis.iter().fold(0, |mask, api| mask | api.bit()),
+            rules: CurrentRules::new(rules.into_iter().map(arm).collect()),
+            foreseen: OnceLock::new(),
+            enabled: apis.fold(0, |mask, api| mask | api.bit()),
             records_every_call: setup.watch == Watch::Sites || setup.events.is_some(),
             seen: AtomicU64::new(0),
-            symbols: Mutex::default(),
             pools: Pools::default(),
             state,
             setup,
@@ -191,9 +175,63 @@ impl Injector {
         &self.setup
     }
 
-    /// The rules, in order.
+    /// The rules, in order, and then some that stand for any which can still be added.
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().map(|armed| &armed.rule)
+        let in_force = self
+            .rules
+            .get()
+            .slots
+            .iter()
+            .flatten()
+            .map(|armed| &armed.rule);
+        in_force.chain(self.foreseen.get().into_iter().flatten())
+    }
+
+    /// Makes hooks that start from now on keep what a rule that is added later could need.
+    pub fn expect_more_rules(&self) {
+        self.foreseen
+            .get_or_init(|| parse_rules("*=device_lost;*=corrupt:stale").unwrap_or_default());
+    }
+
+    /// Puts one more rule in force in this process, and gives its index.
+    ///
+    /// # Errors
+    ///
+    /// When there are too many.
+    pub fn add_rule(&self, rule: Rule) -> Result<usize, RuleError> {
+        self.rules.change(|slots| {
+            slots.resize(MAX_RULES, None);
+            let index = slots.iter().position(Option::is_none);
+            let index = index.ok_or_else(|| {
+                RuleError(format!(
+                    "{MAX_RULES} rules are in force, which is the limit"
+                ))
+            })?;
+            for counter in [
+                RuleCounter::Matched,
+                RuleCounter::Fired,
+                RuleCounter::Later,
+                RuleCounter::Void,
+            ] {
+                self.state.rule(index, counter).store(0, Relaxed);
+            }
+            slots[index] = Some(Armed::new(rule, false));
+            Ok(index)
+        })
+    }
+
+    /// Ends the rule at `index`, and says what became of it.
+    pub fn remove_rule(&self, index: usize) -> Option<RuleCounts> {
+        self.rules.change(|slots| slots.get_mut(index)?.take())?;
+        Some(self.state.rule_counts(index))
+    }
+
+    /// Does now what a first call would do, and must not do inside the program's allocator.
+    pub fn prepare_for_host(&'static self) {
+        exit::is_watched();
+        exit::drain_at_exit();
+        within::prepare();
+        self.prepare_host_pool();
     }
 
     /// Notes that the program calls `api`, and says whether the run asked for its hooks.
@@ -210,8 +248,15 @@ impl Injector {
         self.seen.fetch_or(api.bit(), Relaxed);
         self.state.note_api(api);
         self.state.note_process(false, exit::is_watched());
-        self.state.note_libraries();
-        exit::drain_at_exit();
+        if let Some(version) = python::unreadable_version() {
+            self.state.note_unseen(&format!(
+                "the frames and exceptions of Python {version} cannot be read, so one site may stand for several lines; CPython 3.10 to 3.14 can be read"
+            ));
+        }
+        if api != Api::Host {
+            self.state.note_libraries();
+            exit::drain_at_exit();
+        }
     }
 
     /// A trial records every call after its fault, to find the sites that only error paths reach.
@@ -224,29 +269,19 @@ impl Injector {
     /// its driver for the details of the call.
     #[inline]
     pub fn watches(&self, function: FunctionId) -> bool {
-        self.records_every_call() || self.candidates(function) != 0
+        self.records_every_call() || self.rules.get().has_candidates(function)
     }
 
     /// Whether any call of `function` with this label needs [`decide`](Self::decide).
     pub fn cares(&self, function: FunctionId, label: &str) -> bool {
         self.records_every_call
             || self.setup.observe
-            || self.armed(function, label).next().is_some()
-    }
-
-    #[inline]
-    fn candidates(&self, function: FunctionId) -> u64 {
-        self.candidates[function.api() as usize][function.index()]
-    }
-
-    fn armed(&self, function: FunctionId, label: &str) -> impl Iterator<Item = (usize, &Armed)> {
-        let candidates = self.candidates(function);
-        self.rules.iter().enumerate().filter(move |(index, armed)| {
-            candidates >> index & 1 != 0 && armed.label.as_ref().is_none_or(|l| l.matches(label))
-        })
+            || self.rules.get().armed(function, label).next().is_some()
     }
 
     /// Decides what happens to `call`. A delay, or a hang of the call itself, is spent in here.
+    ///
+    /// It waits for no lock. It allocates only for an event log, and for `in=` at a new site.
     #[inline]
     pub fn decide(&self, call: &Call) -> Decision {
         if !self.serves(call.function.api()) {
@@ -254,7 +289,7 @@ impl Injector {
         }
         let record =
             self.records_every_call() || (call.allocates && self.setup.watch >= Watch::Memory);
-        if !record && self.candidates(call.function) == 0 {
+        if !record && !self.rules.get().has_candidates(call.function) {
             return PROCEED;
         }
         self.consult(call, record)
@@ -263,13 +298,13 @@ impl Injector {
     #[inline(never)]
     fn consult(&self, call: &Call, record: bool) -> Decision {
         let stack = OnceCell::new();
-        let site = || stack.get_or_init(|| call.site());
+        let site = || stack.get_or_init(|| call.stack(&self.setup));
         let mut decision = PROCEED;
         let mut fault = None;
         let lifted = self.state.is_lifted();
         if !lifted {
             // Every rule counts the call, even after another has taken it.
-            for (index, armed) in self.armed(call.function, call.label) {
+            for (index, armed) in self.rules.get().armed(call.function, call.label) {
                 if let Some(firing) = self.fire(index, armed, call, &site, fault.is_none()) {
                     let action = armed.rule.fault.action(call.function.get());
                     decision = Decision {
@@ -319,16 +354,21 @@ impl Injector {
         index: usize,
         Armed { rule, within, .. }: &Armed,
         call: &Call,
-        site: &impl Fn() -> &'s Site,
+        site: &impl Fn() -> &'s CallStack<'s>,
         free: bool,
     ) -> Option<Firing> {
         let counter = |which| self.state.rule(index, which);
-        let at = |id| site().ids().any(|own| own == id);
+        let at = |id| site().is_at(id);
+        let min = rule
+            .min
+            .or((call.function.api() == Api::Host).then_some(self.setup.min_size));
         let targeted = rule.device.is_none_or(|device| call.device == Some(device))
-            && rule
-                .min
-                .is_none_or(|min| call.bytes.is_some_and(|bytes| bytes >= min))
-            && !matches!(rule.target, Target::Site(id) if !at(id));
+            && min.is_none_or(|min| call.bytes.is_some_and(|bytes| bytes >= min))
+            && match rule.target {
+                Target::Site(id) => at(id),
+                Target::Memory(_) => call.allocates,
+                _ => true,
+            };
         if !targeted {
             return None;
         }
@@ -338,7 +378,7 @@ impl Injector {
             self.state.note_earlier_call(index, site().id());
         }
         let persists = has_fired && rule.persistent;
-        let on_stack = |glob: &WildMatch| self.on_stack(site(), glob);
+        let on_stack = |glob| within::is_on_stack(&self.state, site(), glob);
         if !(persists || rule.site.is_none_or(at) && within.as_ref().is_none_or(on_stack)) {
             return None;
         }
@@ -359,24 +399,6 @@ impl Injector {
                 .fetch_update(Relaxed, Relaxed, take)
                 .is_ok();
         fires.then_some(Firing { rule: index, seed })
-    }
-
-    fn on_stack(&self, site: &Site, glob: &WildMatch) -> bool {
-        thread_local!(static SYMBOLIZER: std::cell::RefCell<Symbolizer> = Default::default());
-        let names = |symbolizer: &mut Symbolizer| {
-            let symbols = site
-                .frames
-                .iter()
-                .flat_map(|frame| symbolizer.resolve(frame).to_vec());
-            symbols.filter_map(|symbol| symbol.name).collect()
-        };
-        let mut known = self.symbols.lock();
-        let names = known.entry(site.id()).or_insert_with(|| {
-            // A thread's own storage is gone while its destructors run.
-            let cached = SYMBOLIZER.try_with(|symbolizer| names(&mut symbolizer.borrow_mut()));
-            cached.unwrap_or_else(|_| names(&mut Symbolizer::default()))
-        });
-        names.iter().any(|name| glob.matches(name))
     }
 
     /// Notes that a deferred error reached the program, or that a corruption changed something.

@@ -20,22 +20,29 @@ mod exit;
 mod injector;
 pub mod linked;
 mod memory;
+mod modules;
 pub mod observe;
+pub mod python;
+pub mod reaper;
 mod rule;
+mod rule_set;
 mod site;
 mod stack;
 pub mod state;
 mod symbols;
+mod within;
 
 pub use catalog::{Ability, Api, Function, FunctionId, Native};
 pub use corrupt::Corruption;
+pub use exit::let_other_threads_finish;
 pub use injector::{Call, Decision, Firing, Injector};
-pub use memory::{Held, Place, TrackedBlock};
+pub use memory::{Held, Limit, Place, TrackedBlock};
+pub use modules::{LoadedModule, Module, each_module};
 pub use rule::{
     Action, Effect, FaultSpec, MAX_RULES, Rule, RuleError, Target, Timing, parse_rules,
 };
 pub use site::{RawFrame, Site, SiteId};
-pub use stack::{LiveFrame, LoadedModule, each_module, prime_unwinder, walk_stack};
+pub use stack::{LiveFrame, calling_module, prime_unwinder, walk_stack};
 pub use state::{Setup, Snapshot, State, Watch};
 pub use symbols::{Symbol, Symbolizer};
 
@@ -44,6 +51,9 @@ pub const RULES_VARIABLE: &str = "FAULTSWEEP_RULES";
 
 /// The shim's file name. Its frames belong to no site.
 pub const SHIM_FILE: &str = "libfaultsweep_shim.so";
+
+/// The library that sends `malloc` and its kin to the shim. It is loaded only for host faults.
+pub const HOST_FILE: &str = "libfaultsweep_host.so";
 
 /// Whether `text` matches `glob`, in which `*` is any run of characters and `?` is one.
 pub fn glob_matches(glob: &str, text: &str) -> bool {

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use faultsweep_ledger::{Charge, Phase, Pool, Refusal};
 use parking_lot::Mutex;
 use serde_json::json;
+use strum::EnumCount;
 
 use crate::state::{HoldingId, Reach};
 use crate::{Api, Call, Decision, Injector, SiteId, Watch, events};
@@ -19,7 +20,26 @@ pub enum Place {
     Device(u64),
     /// The host's, lent to a device. It can leak, but no limit applies.
     Host,
+    /// The process's own, from its allocator. A limit applies with `--api host`.
+    Heap,
 }
+
+/// A limit that a program has set for itself while it runs. It covers only what is allocated under it.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    api: Api,
+    /// Tells its pools from those of other limits. The run's own limit has zero.
+    generation: u64,
+    bytes: u64,
+}
+
+#[derive(Default)]
+struct CurrentLimit {
+    generation: AtomicU64,
+    bytes: AtomicU64,
+}
+
+type Key = (Api, Place, u64);
 
 #[derive(Default)]
 pub(crate) struct Pools {
@@ -29,10 +49,12 @@ pub(crate) struct Pools {
     changing: Mutex<()>,
     /// The APIs that have started to compute, as bits.
     computing: AtomicU64,
+    limits: [CurrentLimit; Api::COUNT],
+    generations: AtomicU64,
 }
 
 struct Entry {
-    key: (Api, Place),
+    key: Key,
     pool: Pool,
     next: OnceLock<Box<Entry>>,
 }
@@ -44,7 +66,7 @@ impl Pools {
     }
 
     #[inline]
-    fn find(&self, key: (Api, Place)) -> Option<&Pool> {
+    fn find(&self, key: Key) -> Option<&Pool> {
         self.entries()
             .find(|entry| entry.key == key)
             .map(|entry| &entry.pool)
@@ -88,6 +110,47 @@ impl Held {
         self.charge.bytes()
     }
 
+    /// Gives back `bytes` of it, or all of it if it has no more.
+    pub fn shrink(&mut self, bytes: u64) {
+        let bytes = bytes.min(self.bytes());
+        let _ = self.charge.shrink(bytes);
+        self.note_release(bytes);
+    }
+
+    /// Makes it as large as `call` asks for, before the real allocation.
+    ///
+    /// # Errors
+    ///
+    /// When a limit refuses. It then keeps its size.
+    pub fn grow_to(&mut self, call: &Call, place: Place) -> Result<(), Refusal> {
+        let (injector, more) = (
+            self.injector,
+            call.bytes.unwrap_or(0).saturating_sub(self.bytes()),
+        );
+        let pool = injector.pool(self.api, place);
+        injector.note_boundary(|| (pool.used(), pool.peak()), more);
+        let grown = self.charge.grow(more);
+        grown.inspect_err(|refusal| {
+            injector.note_refusal(call, refusal, refusal.token().as_str())
+        })?;
+        self.holding
+            .inspect(|&holding| injector.state().change_holding(holding, more as i64));
+        injector.log("charge", || events::describe(&call.sized(more), self.site));
+        Ok(())
+    }
+
+    fn note_release(&self, bytes: u64) {
+        if let Some(holding) = self.holding {
+            self.injector
+                .state()
+                .change_holding(holding, (bytes as i64).wrapping_neg());
+        }
+        self.injector.log("release", || {
+            let site = self.site.map(|site| site.to_string());
+            json!({ "api": <&str>::from(self.api), "site": site, "bytes": bytes })
+        });
+    }
+
     /// Returns the bytes to their pool, but still counts them as leaked: the driver took back what
     /// the program should have freed.
     pub fn abandon(mut self) {
@@ -99,15 +162,7 @@ impl Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if let Some(holding) = self.holding {
-            self.injector
-                .state()
-                .change_holding(holding, (self.bytes() as i64).wrapping_neg());
-        }
-        self.injector.log("release", || {
-            let site = self.site.map(|site| site.to_string());
-            json!({ "api": <&str>::from(self.api), "site": site, "bytes": self.bytes() })
-        });
+        self.note_release(self.bytes());
     }
 }
 
@@ -115,16 +170,73 @@ impl Injector {
     /// The pool for one place of one API. Its limit is what memory queries must show.
     #[inline]
     pub fn pool(&self, api: Api, place: Place) -> &Pool {
-        self.pools
-            .find((api, place))
-            .unwrap_or_else(|| self.add_pool(api, place))
+        let key = (
+            api,
+            place,
+            self.pools.limits[api as usize].generation.load(Relaxed),
+        );
+        self.pools.find(key).unwrap_or_else(|| self.add_pool(key))
+    }
+
+    /// From now on, gives each device of `api` this many bytes for new allocations. Returns the limit
+    /// that was in force, for [`restore_limit`](Self::restore_limit).
+    pub fn begin_limit(&self, api: Api, bytes: u64) -> Limit {
+        let generation = self.pools.generations.fetch_add(1, Relaxed) + 1;
+        self.swap_limit(Limit {
+            api,
+            generation,
+            bytes,
+        })
+    }
+
+    /// Puts `earlier` back in force, and says how many allocations the limit that it replaces has refused.
+    pub fn restore_limit(&self, earlier: Limit) -> u64 {
+        let Limit {
+            api, generation, ..
+        } = self.swap_limit(earlier);
+        let own = self
+            .pools
+            .entries()
+            .filter(|entry| (entry.key.0, entry.key.2) == (api, generation));
+        own.map(|entry| entry.pool.refusals()).sum()
+    }
+
+    fn swap_limit(
+        &self,
+        Limit {
+            api,
+            generation,
+            bytes,
+        }: Limit,
+    ) -> Limit {
+        let current = &self.pools.limits[api as usize];
+        Limit {
+            api,
+            bytes: current.bytes.swap(bytes, Relaxed),
+            generation: current.generation.swap(generation, Relaxed),
+        }
+    }
+
+    /// Gives a new fork a pool of its own for the heap, with the same limit. Another thread of its parent
+    /// may have held the old pool's lock.
+    pub fn leave_host_pool(&self) {
+        self.begin_limit(Api::Host, self.pool(Api::Host, Place::Heap).limit());
+    }
+
+    /// Makes the heap's pool and its accounts, so that a charge allocates nothing.
+    pub(crate) fn prepare_host_pool(&self) {
+        let pool = self.pool(Api::Host, Place::Heap);
+        Api::Host
+            .functions()
+            .iter()
+            .for_each(|function| drop(pool.charge(0, function.name)));
     }
 
     #[cold]
-    fn add_pool(&self, api: Api, place: Place) -> &Pool {
+    fn add_pool(&self, key @ (api, ..): Key) -> &Pool {
         let _changing = self.pools.changing.lock();
-        self.pools.find((api, place)).unwrap_or_else(|| {
-            let pool = self.new_pool(api, place);
+        self.pools.find(key).unwrap_or_else(|| {
+            let pool = self.new_pool(key);
             if self.pools.computing.load(Relaxed) & api.bit() != 0 {
                 self.enter_compute(&pool);
             }
@@ -134,7 +246,7 @@ impl Injector {
                 .last()
                 .map_or(&self.pools.first, |last| &last.next);
             let entry = Entry {
-                key: (api, place),
+                key,
                 pool,
                 next: OnceLock::new(),
             };
@@ -142,12 +254,20 @@ impl Injector {
         })
     }
 
-    fn new_pool(&self, api: Api, place: Place) -> Pool {
+    fn new_pool(&self, (api, place, generation): Key) -> Pool {
         let name: &str = api.into();
-        if place == Place::Host || !self.serves(api) {
+        if place == Place::Host || !self.setup().apis.contains(&api) {
             return Pool::new(name, u64::MAX);
         }
-        let builder = Pool::builder(name).limit(self.setup().limit.unwrap_or(u64::MAX));
+        let limit = match generation {
+            0 => self.setup().limit.unwrap_or(u64::MAX),
+            _ => self.pools.limits[api as usize].bytes.load(Relaxed),
+        };
+        // The variables of the environment are about devices.
+        if place == Place::Heap {
+            return Pool::new(name, limit);
+        }
+        let builder = Pool::builder(name).limit(limit);
         builder.env().build().unwrap_or_else(|error| {
             self.state().note_problem(&error.to_string());
             Pool::new(name, 0)
@@ -228,8 +348,8 @@ impl Injector {
 
     /// Notes that a pool has refused `call`, in these words and with this token.
     pub fn note_refusal(&self, call: &Call, refusal: &dyn std::fmt::Display, token: &str) {
-        let site = self.state().note_site(&call.site(), call, 0);
-        self.state().note_refusal(site, || refusal.to_string());
+        let site = self.state().note_site(&call.stack(self.setup()), call, 0);
+        self.state().note_refusal(site, refusal);
         self.state().note_process(true, crate::exit::is_watched());
         if self.setup().observe {
             crate::observe::fault_fired(self.state());

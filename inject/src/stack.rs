@@ -1,15 +1,18 @@
-//! Reads the calling thread's stack as modules and offsets.
+//! Reads the calling thread's stack, with its native and its Python frames. Nothing here allocates,
+//! but for the conversion of frames into [`RawFrame`]s.
 
 use std::cell::Cell;
-use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::ffi::{c_int, c_void};
 
-use crate::{RawFrame, SHIM_FILE};
+use arrayvec::ArrayVec;
 
-/// Stacks that differ only beyond this depth are one site.
-pub(crate) const MAX_FRAMES: usize = 64;
+use crate::site::{self, FrameRef, SiteHead};
+use crate::{Module, RawFrame, SHIM_FILE, SiteId, python};
+
+/// Stacks that differ only beyond these depths are one site.
+const MAX_NATIVE_FRAMES: usize = 64;
+const MAX_PYTHON_FRAMES: usize = 128;
+pub(crate) const MAX_FRAMES: usize = MAX_NATIVE_FRAMES + MAX_PYTHON_FRAMES;
 
 unsafe extern "C" {
     fn _Unwind_Backtrace(
@@ -67,78 +70,151 @@ pub fn walk_stack(mut visit: &mut dyn FnMut(LiveFrame) -> bool) {
     unsafe { _Unwind_Backtrace(step, (&raw mut visit).cast()) };
 }
 
-/// A program or library in this process.
-pub struct LoadedModule<'a> {
-    /// Its path as the loader was given it. Empty for the program.
-    pub name: &'a CStr,
-    /// What the loader knows of it.
-    pub info: &'a libc::dl_phdr_info,
-    /// Its segments.
-    pub headers: &'a [libc::Elf64_Phdr],
-}
-
-impl LoadedModule<'_> {
-    /// The offset of `address`, if it is in this module's code.
-    pub(crate) fn offset_of(&self, address: usize) -> Option<u64> {
-        let offset = (address as u64).wrapping_sub(self.info.dlpi_addr);
-        let holds = |segment: &libc::Elf64_Phdr| {
-            segment.p_type == libc::PT_LOAD
-                && segment.p_flags & libc::PF_X != 0
-                && offset.wrapping_sub(segment.p_vaddr) <= segment.p_memsz
-        };
-        self.headers.iter().any(holds).then_some(offset)
-    }
-}
-
-/// Gives `visit` each module of this process. It allocates nothing.
-pub fn each_module(mut visit: &mut dyn FnMut(&LoadedModule)) {
-    unsafe extern "C" fn step(info: *mut libc::dl_phdr_info, _: usize, data: *mut c_void) -> c_int {
-        // SAFETY: `data` is the `visit` below. The loader keeps `info`, its headers and its name
-        // valid during this call.
-        unsafe {
-            let info = &*info;
-            if !info.dlpi_phdr.is_null() && !info.dlpi_name.is_null() {
-                (*data.cast::<&mut dyn FnMut(&LoadedModule)>())(&LoadedModule {
-                    name: CStr::from_ptr(info.dlpi_name),
-                    info,
-                    headers: std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
-                });
-            }
-        }
-        0
-    }
-    // SAFETY: `step` takes `data` for `visit`, and runs only until this call returns.
-    unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
-}
-
-/// The callers of the function that owns the local variable `local`, innermost first, and whether
-/// the unwinder gave up before the end of the stack.
-///
-/// Frames from there inwards are ours. They must not count, since a baseline and a trial take
-/// different paths through them.
-pub(crate) fn callers_of<T>(local: &T) -> (Vec<RawFrame>, bool) {
-    let (floor, ceiling) = (std::ptr::from_ref(local).addr(), CEILING.get());
-    let (mut frames, mut cut) = (Vec::new(), true);
+/// The module whose code has called the shim.
+pub fn calling_module() -> Option<Module> {
+    let mut caller = None;
     walk_stack(&mut |frame| {
-        let wanted = frame.address != 0 && frame.stack <= ceiling;
-        if wanted && (frame.stack > floor || !frames.is_empty()) {
-            frames.push((frame.address, RawFrame::default()));
-        }
-        // The spare room is for the shim's frames, which are taken out later.
-        cut = wanted && frames.len() < 2 * MAX_FRAMES;
-        cut
+        caller = Module::at(frame.address.wrapping_sub(1)).map(|(module, _)| module);
+        caller.is_some_and(|module| module.file_name() == SHIM_FILE.as_bytes())
     });
-    each_module(&mut |module| {
-        for (address, frame) in &mut frames {
-            if let Some(offset) = module.offset_of(*address) {
-                let module = module_path(module.name);
-                *frame = RawFrame { module, offset };
+    caller
+}
+
+/// A frame of the calling thread that is the program's, and not the shim's.
+#[derive(Clone, Copy)]
+pub(crate) enum Caller {
+    /// A module, and the return address within it.
+    Native(Module, u64),
+    /// A Python frame, and its line.
+    Python(python::LiveFrame, u32),
+}
+
+impl Caller {
+    pub fn with<T>(&self, with: impl FnOnce(FrameRef) -> T) -> T {
+        match *self {
+            Self::Native(module, offset) => with(FrameRef::Native {
+                path: module.path(),
+                offset,
+            }),
+            Self::Python(frame, line) => frame.with_names(|file, function| {
+                with(FrameRef::Python {
+                    file,
+                    function,
+                    line,
+                })
+            }),
+        }
+    }
+}
+
+/// Gives `visit` the calling thread's frames from the first for which `is_first` holds, and the Python
+/// frames, if any are given, in their places between them. Says whether the unwinder gave up before
+/// the end of the stack, or the address `ceiling` on it.
+pub(crate) fn each_caller(
+    is_first: impl Fn(&LiveFrame) -> bool,
+    ceiling: usize,
+    python: Option<python::Frames>,
+    visit: &mut dyn FnMut(Caller),
+) -> bool {
+    let mut python = python.map(|frames| (frames, MAX_PYTHON_FRAMES));
+    let mut visit_python_below = |stack: usize, visit: &mut dyn FnMut(Caller)| {
+        while let Some((frames, room @ 1..)) = &mut python
+            && frames
+                .native_position()
+                .is_some_and(|position| position <= stack)
+            && let Some(frame) = frames.next()
+        {
+            *room -= 1;
+            visit(Caller::Python(frame, frame.line()));
+        }
+    };
+    let (mut has_started, mut room, mut is_cut) = (false, MAX_NATIVE_FRAMES, true);
+    walk_stack(&mut |frame| {
+        is_cut = frame.address != 0 && frame.stack <= ceiling;
+        has_started |= is_first(&frame);
+        if is_cut && has_started {
+            visit_python_below(frame.stack.wrapping_sub(2), visit);
+            // Offsets are those of return addresses, which lie just past the instruction in question.
+            let instruction = frame.address - usize::from(!frame.interrupted);
+            let (module, offset) = Module::at(instruction)
+                .map_or((Module::NONE, 0), |(module, offset)| (module, offset + 1));
+            if module.file_name() != SHIM_FILE.as_bytes() {
+                visit(Caller::Native(module, offset));
+                room -= 1;
+                is_cut = room > 0;
             }
         }
+        is_cut
     });
-    let frames = frames.into_iter().map(|(_, frame)| frame);
-    let own = frames.filter(|frame| frame.module_name() != SHIM_FILE);
-    (own.take(MAX_FRAMES).collect(), cut)
+    visit_python_below(ceiling, visit);
+    is_cut
+}
+
+/// The stack of a call that a hook is about to make.
+pub(crate) struct CallStack<'a> {
+    head: SiteHead<'a>,
+    callers: ArrayVec<Caller, MAX_FRAMES>,
+    id: SiteId,
+    /// Whether the unwinder gave up before the end of the stack.
+    pub is_cut: bool,
+}
+
+impl<'a> CallStack<'a> {
+    /// The callers of the function that owns the local variable `local`.
+    ///
+    /// Frames from there inwards are ours. They must not count, since a baseline and a trial take
+    /// different paths through them.
+    pub fn above<T>(local: &T, head: SiteHead<'a>, with_python: bool) -> Self {
+        let (floor, mut callers) = (std::ptr::from_ref(local).addr(), ArrayVec::new());
+        let python = with_python.then(python::frames).flatten();
+        let is_cut = each_caller(
+            |frame| frame.stack > floor,
+            CEILING.get(),
+            python,
+            &mut |caller| callers.push(caller),
+        );
+        let id = site::id(head, &|visit| {
+            callers
+                .iter()
+                .for_each(|caller: &Caller| caller.with(&mut *visit))
+        });
+        Self {
+            head,
+            callers,
+            id,
+            is_cut,
+        }
+    }
+
+    fn each_frame(&self, visit: &mut dyn FnMut(FrameRef)) {
+        self.callers
+            .iter()
+            .for_each(|caller| caller.with(&mut *visit));
+    }
+
+    pub fn id(&self) -> SiteId {
+        self.id
+    }
+
+    /// Whether the call belongs to the site that a plan or a rule calls `id`.
+    pub fn is_at(&self, id: SiteId) -> bool {
+        let mut is_at = self.id == id;
+        if !is_at {
+            site::each_id(self.head, &|visit| self.each_frame(visit), &mut |own| {
+                is_at |= own == id
+            });
+        }
+        is_at
+    }
+
+    /// Gives `write` the pieces of what [`Site::decode`](crate::Site::decode) reads.
+    pub fn encode(&self, write: &mut dyn FnMut(&[u8])) {
+        site::encode(self.head, &|visit| self.each_frame(visit), write);
+    }
+
+    pub fn raw_frames(&self) -> impl Iterator<Item = RawFrame> {
+        self.callers.iter().map(|caller| caller.with(RawFrame::of))
+    }
 }
 
 /// Lets C++ exceptions pass through the shim's frames.
@@ -147,21 +223,4 @@ pub(crate) fn callers_of<T>(local: &T) -> (Vec<RawFrame>, bool) {
 /// exception is thrown by another copy, so that walk would otherwise never have happened.
 pub fn prime_unwinder() {
     walk_stack(&mut |_| false);
-}
-
-/// The path of this process's program. Only the first call allocates.
-pub(crate) fn program_path() -> &'static Path {
-    static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
-    PROGRAM.get_or_init(|| std::env::current_exe().unwrap_or_default())
-}
-
-pub(crate) fn module_path(name: &CStr) -> PathBuf {
-    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
-    if name.is_empty() {
-        program_path().to_owned()
-    } else if path.is_absolute() {
-        path.to_owned()
-    } else {
-        std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
-    }
 }

@@ -10,7 +10,7 @@ use object::{Object, ObjectSymbol, SymbolKind};
 use crate::RawFrame;
 
 /// One function on the stack. A frame holds several where calls were inlined.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Symbol {
     /// The demangled name, without C++'s parameters and return type.
@@ -32,6 +32,9 @@ impl Symbolizer {
     /// The functions at `frame`, innermost first. There is always at least one.
     pub fn resolve(&mut self, frame: &RawFrame) -> &[Symbol] {
         self.frames.entry(frame.clone()).or_insert_with(|| {
+            if let Some(place) = &frame.python {
+                return vec![Symbol::clone(place)];
+            }
             let module = self.modules.entry(frame.module.clone());
             let module = module.or_insert_with(|| Module::open(&frame.module));
             // A return address is just past its call, which may be another line or function.

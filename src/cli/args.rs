@@ -9,7 +9,7 @@ use faultsweep_sweep::report::Folder;
 use faultsweep_sweep::text::shell_word;
 use faultsweep_sweep::{Hits, Mode, Options, Shard};
 
-/// Fails each GPU call site of a program in turn, and says what reached its caller.
+/// Fails each GPU call or large allocation of a program in turn, and says what reached its caller.
 #[derive(Parser)]
 #[command(
     name = "faultsweep",
@@ -61,6 +61,8 @@ pub enum Command {
     Man,
     #[command(hide = true)]
     DemoBackend,
+    #[command(hide = true)]
+    ShimPath,
 }
 
 #[derive(Args)]
@@ -95,9 +97,24 @@ impl Out {
 
 #[derive(Args)]
 pub struct Apis {
-    /// The APIs to hook: vulkan, ggml, cuda, hip, linked [default: all that the program uses]
+    /// The APIs to hook: vulkan, ggml, cuda, hip, linked, host [default: all that the program uses, but for host]
     #[arg(long = "api", value_name = "API", value_delimiter = ',')]
     pub names: Vec<String>,
+    /// The smallest host request that can fail, in bytes or as in 1MiB [default: 64KiB]
+    #[arg(long, value_name = "SIZE", value_parser = min_size)]
+    pub min_size: Option<u64>,
+    /// Also fail the host requests of Python's start-up, and of its imports of libraries
+    #[arg(long)]
+    pub include_imports: bool,
+}
+
+impl Apis {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.apis.clone_from(&self.names);
+        (options.min_size, options.include_imports) = (self.min_size, self.include_imports);
+        options
+    }
 }
 
 #[derive(Args)]
@@ -198,6 +215,9 @@ pub struct SubjectArgs {
     /// A shell command that runs before each run, to undo what the last one left behind
     #[arg(long, value_name = "CMD")]
     pub reset: Option<String>,
+    /// Import these Python modules once, and fork each run of `python SCRIPT` or `python -m MODULE` from there
+    #[arg(long = "import", value_name = "MODULE", value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub imports: Vec<String>,
 
     /// Compare no result: for test runners and programs that check themselves
     #[arg(long, help_heading = "The result", conflicts_with_all = ["output", "ignore", "ignore_key", "nmse", "check"])]
@@ -241,8 +261,8 @@ pub struct SubjectArgs {
 
 impl SubjectArgs {
     pub fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.apis.clone_from(&self.apis.names);
+        let mut options = self.apis.options();
+        options.imports.clone_from(&self.imports);
         options.timeout = self.timeout;
         options.stdin.clone_from(&self.stdin);
         options.exit_only = self.exit_only;
@@ -264,12 +284,18 @@ pub struct RunArgs {
     /// A rule, TARGET=FAULT[,OPTION...]. Those in FAULTSWEEP_RULES apply too
     #[arg(long, value_name = "RULE")]
     pub fault: Vec<String>,
-    /// The memory of each device, in bytes or as in 512MiB
+    /// The memory of each device, and with --api host of each process, in bytes or as in 512MiB
     #[arg(long, value_name = "SIZE", value_parser = faultsweep_ledger::parse_size)]
     pub limit: Option<u64>,
     /// Refuse, and name, every allocation after the first computation
     #[arg(long)]
     pub no_realloc: bool,
+    /// Exit with 3 if a rule never fires, or the limit refuses nothing
+    #[arg(long)]
+    pub must_fire: bool,
+    /// If a process dies of a signal, print its stack
+    #[arg(long)]
+    pub crash_stack: bool,
     /// Wait for each submit to finish
     #[arg(long)]
     pub serialize: bool,
@@ -375,6 +401,13 @@ fn jobs(text: &str) -> Result<usize, String> {
         _ => text.parse().ok().filter(|jobs| (1..=MOST).contains(jobs)),
     };
     jobs.ok_or_else(|| format!("write a number from 1 to {MOST}, or `auto`"))
+}
+
+fn min_size(text: &str) -> Result<u64, String> {
+    match faultsweep_ledger::parse_size(text) {
+        Ok(0) => Err("write a size of at least 1 byte".to_owned()),
+        size => size.map_err(|error| error.to_string()),
+    }
 }
 
 fn seconds(text: &str) -> Result<f64, String> {

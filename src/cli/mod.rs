@@ -67,6 +67,10 @@ fn dispatch(cli: Cli) -> Result<u8> {
         Some(Command::Demo(out)) => demo::main(out),
         Some(Command::Completions { shell }) => Ok(manual::completions(shell)),
         Some(Command::Man) => manual::man(),
+        Some(Command::ShimPath) => {
+            terminal::print(shim::path()?.display());
+            Ok(PASSED)
+        }
         Some(Command::DemoBackend) => unreachable!("it is handled before logging starts"),
     }
 }

@@ -66,8 +66,8 @@ fn limit(args: &ReplayArgs, size: &str) -> Result<u8> {
     let stored = Folder::read_squeeze(args.out.stored())?;
     let program = revisit(&stored.plan, &stored.options)?;
     if let Some(debugger) = &args.debugger {
-        let mut setup = Setup::default();
-        (setup.apis, setup.limit) = (stored.options.parsed_apis()?, Some(limit));
+        let mut setup = stored.options.setup()?;
+        setup.limit = Some(limit);
         return debug(&program, &setup, debugger, |state| {
             let sites = state.snapshot().refusals.len();
             format!("memory was refused at {}", plural(sites, "site"))
@@ -106,8 +106,8 @@ fn trial(args: &ReplayArgs) -> Result<u8> {
         )));
     }
     if let Some(debugger) = &args.debugger {
-        let mut setup = Setup::default();
-        (setup.apis, setup.rules) = (report.options.parsed_apis()?, before.rule.clone());
+        let mut setup = report.options.setup()?;
+        setup.rules.clone_from(&before.rule);
         return debug(&program, &setup, debugger, |state| {
             let fired = plural(state.rule_counts(0).fired, "time");
             format!(

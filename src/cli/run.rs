@@ -3,25 +3,33 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use faultsweep_inject::{RULES_VARIABLE, Rule, Setup, Snapshot, parse_rules};
-use faultsweep_sweep::text::{one_line, plural, shell_word};
-use faultsweep_sweep::{Error, Options, Result, describe_site};
+use faultsweep_inject::{Api, RULES_VARIABLE, Rule, Setup, Snapshot, parse_rules};
+use faultsweep_sweep::text::{one_line, plural, shell_word, signal_name};
+use faultsweep_sweep::{Error, Result, crash_stacks, describe_site};
 
 use super::args::RunArgs;
 use super::{shim, signals};
 
 pub fn main(args: &RunArgs) -> Result<u8> {
-    let mut options = Options::default();
-    options.apis.clone_from(&args.apis.names);
+    let options = args.apis.options();
     let rules = rules(args)?;
-    let mut setup = Setup::default();
+    let mut setup = options.setup()?;
     setup.rules = rules
         .iter()
         .map(Rule::to_string)
         .collect::<Vec<_>>()
         .join(";");
     parse_rules(&setup.rules)?;
-    setup.apis = options.parsed_apis()?;
+    options.check_host(&setup)?;
+    check_globs(&rules, &setup)?;
+    let has_limit = args.limit.is_some() || args.no_realloc;
+    if args.must_fire && rules.is_empty() && !has_limit {
+        return Err(Error::Usage(
+            "--must-fire needs something that can fire: --fault, --limit or --no-realloc"
+                .to_owned(),
+        ));
+    }
+    setup.observe = args.crash_stack;
     (setup.limit, setup.no_realloc, setup.serialize) =
         (args.limit, args.no_realloc, args.serialize);
     let program = shim::program(&args.program, &options, 1)?;
@@ -40,8 +48,9 @@ pub fn main(args: &RunArgs) -> Result<u8> {
     if let Some(problem) = snapshot.problem {
         return Err(Error::Untestable(problem));
     }
-    let asked = !rules.is_empty() || args.limit.is_some() || args.no_realloc || args.serialize;
-    if asked && !snapshot.apis.iter().any(|api| setup.apis.contains(api)) {
+    let asked = !rules.is_empty() || has_limit || args.serialize;
+    let is_hooked = |api: &Api| setup.apis.contains(api) || *api == Api::Host;
+    if asked && !snapshot.apis.iter().any(is_hooked) {
         tracing::warn!(
             "no call seen, so nothing was changed; `faultsweep --list -- COMMAND` names the likely causes"
         );
@@ -49,9 +58,48 @@ pub fn main(args: &RunArgs) -> Result<u8> {
     for what in snapshot.unseen.iter().filter(|_| asked) {
         tracing::warn!("{}", one_line(what, 400));
     }
-    report_rules(&rules, &snapshot);
+    for what in snapshot.own_allocators.iter().filter(|_| asked) {
+        tracing::warn!(
+            "{}, whose requests the hooks cannot see",
+            one_line(what, 400)
+        );
+    }
+    let mut unfired = unfired_rules(&rules, &snapshot);
+    unfired
+        .iter()
+        .filter(|_| !args.must_fire)
+        .for_each(|why| tracing::warn!("{why}"));
     report_refusals(&snapshot);
+    report_crashes(&snapshot);
+    unfired.extend(
+        (has_limit && snapshot.refusals.is_empty()).then(|| "no allocation was refused".to_owned()),
+    );
+    if args.must_fire && !unfired.is_empty() {
+        return Err(Error::Untestable(format!(
+            "--must-fire: {}",
+            unfired.join("\n")
+        )));
+    }
     Ok(shell_code(status))
+}
+
+/// Refuses a glob that could match only host functions, in a run in which globs do not match those.
+fn check_globs(rules: &[Rule], setup: &Setup) -> Result<()> {
+    let is_in_vain = |rule: &&Rule| {
+        let functions = rule.target.functions().unwrap_or_default();
+        functions.iter().all(|function| function.api() == Api::Host) && !rule.target.names_host()
+    };
+    match rules
+        .iter()
+        .find(is_in_vain)
+        .filter(|_| !setup.apis.contains(&Api::Host))
+    {
+        Some(rule) => Err(Error::Usage(format!(
+            "`{}` matches only host functions, and a glob does that only with --api host",
+            rule.target
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn rules(args: &RunArgs) -> Result<Vec<Rule>> {
@@ -74,17 +122,30 @@ pub fn shell_code(status: ExitStatus) -> u8 {
         .unwrap_or(0) as u8
 }
 
-fn report_rules(rules: &[Rule], snapshot: &Snapshot) {
-    for (rule, counts) in rules.iter().zip(&snapshot.rules) {
+/// A line for each rule that had no effect.
+fn unfired_rules(rules: &[Rule], snapshot: &Snapshot) -> Vec<String> {
+    let unfired = rules
+        .iter()
+        .zip(&snapshot.rules)
+        .filter(|(_, counts)| counts.fired == counts.void);
+    Vec::from_iter(unfired.map(|(rule, counts)| {
         let rule = one_line(&rule.to_string(), 200);
-        if counts.fired == 0 {
-            tracing::warn!(
+        match counts.fired {
+            0 => format!(
                 "the rule `{rule}` never fired; {} matched it",
                 plural(counts.matched, "call")
-            );
-        } else if counts.fired == counts.void {
-            tracing::warn!("the rule `{rule}` fired, but had nothing to act on");
+            ),
+            _ => format!("the rule `{rule}` fired, but had nothing to act on"),
         }
+    }))
+}
+
+fn report_crashes(snapshot: &Snapshot) {
+    const SHOWN: usize = 20;
+    for (signal, frames) in crash_stacks(snapshot) {
+        let own = frames.iter().filter(|frame| frame.is_own()).take(SHOWN);
+        let lines = String::from_iter(own.map(|frame| format!("\n    {}", frame.describe())));
+        tracing::warn!("crashed with {}{lines}", signal_name(signal));
     }
 }
 

@@ -7,26 +7,35 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use faultsweep::Pool;
-use faultsweep_inject::{Api, SHIM_FILE};
+use faultsweep_inject::{Api, HOST_FILE, SHIM_FILE};
 use faultsweep_sweep::{Context, Error, Options, Program, Result, Shim};
 use rustix::fs::StatVfsMountFlags;
 use serde_json::json;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libfaultsweep_shim.so"));
+const HOST_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libfaultsweep_host.so"));
 
 /// `command`, ready to be run with the shim.
 pub fn program(command: &[OsString], options: &Options, jobs: usize) -> Result<Program> {
     // The shim cannot print, so a limit that it would refuse is refused here.
-    for api in Api::all().into_iter().filter(|&api| api != Api::Linked) {
+    for api in Api::defaults()
+        .into_iter()
+        .filter(|&api| api != Api::Linked)
+    {
         Pool::builder(<&str>::from(api))
             .env()
             .build()
             .map_err(|error| Error::Usage(error.to_string()))?;
     }
-    Program::new(command.to_vec(), options, unpack()?, jobs)
+    Program::new(command.to_vec(), options, Shim::in_folder(unpack()?), jobs)
 }
 
-fn unpack() -> Result<Shim> {
+/// The path of the shim, which the Python module loads.
+pub fn path() -> Result<PathBuf> {
+    Ok(unpack()?.join(SHIM_FILE))
+}
+
+fn unpack() -> Result<PathBuf> {
     let variable = |name| std::env::var_os(name).map(PathBuf::from);
     let own = format!("faultsweep-{}", rustix::process::geteuid().as_raw());
     let caches = [
@@ -41,11 +50,15 @@ fn unpack() -> Result<Shim> {
         .map(|cache| cache.join("faultsweep"))
         .chain(shared.map(|tmp| tmp.join(&own)));
 
-    let version = blake3::hash(LIBRARY).to_hex();
+    let version = blake3::Hasher::new()
+        .update(LIBRARY)
+        .update(HOST_LIBRARY)
+        .finalize()
+        .to_hex();
     let mut refusals = String::new();
     for place in places.filter(|place| place.is_absolute()) {
         match unpack_into(&place.join(&version[..16])) {
-            Ok(folder) => return Ok(Shim::in_folder(folder)),
+            Ok(folder) => return Ok(folder),
             Err(error) => refusals += &format!("\n  {}: {error}", place.display()),
         }
     }
@@ -81,6 +94,7 @@ fn unpack_into(folder: &Path) -> io::Result<PathBuf> {
         },
     });
     put(&library, LIBRARY)?;
+    put(&folder.join(HOST_FILE), HOST_LIBRARY)?;
     put(&folder.join("layer.json"), manifest.to_string().as_bytes())?;
     Ok(folder)
 }

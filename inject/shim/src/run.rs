@@ -1,6 +1,8 @@
 //! Joins the run that started this process.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use faultsweep_inject::{Injector, State};
 
@@ -20,6 +22,7 @@ static START: extern "C" fn() = {
         faultsweep_inject::prime_unwinder();
         crate::exec::start();
         crate::observe::start();
+        crate::host::start();
         drop(errno);
     }
     start
@@ -40,15 +43,49 @@ pub(crate) fn has_fired() -> bool {
         .is_some_and(|state| state.as_ref().is_some_and(State::has_fired))
 }
 
+/// A value that is made once for each run. A fork that becomes a run of its own makes it again.
+pub(crate) struct PerRun<T>(AtomicPtr<T>);
+
+impl<T: Sync> PerRun<T> {
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&'static T> {
+        // SAFETY: it is null, or a value that is never freed or changed.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    pub fn set(&self, value: T) {
+        self.0.store(Box::into_raw(Box::new(value)), Release);
+    }
+}
+
+static INJECTOR: PerRun<Injector> = PerRun::new();
+
+fn make_injector() {
+    match state().map(|state| (state, Injector::new(state.clone()))) {
+        Some((_, Ok(injector))) => INJECTOR.set(injector),
+        Some((state, Err(error))) => state.note_problem(&error.to_string()),
+        None => {}
+    }
+}
+
 /// The run's injector, made at the first hooked call.
 #[inline]
 pub(crate) fn injector() -> Option<&'static Injector> {
-    static INJECTOR: OnceLock<Option<Injector>> = OnceLock::new();
-    let make = || {
-        let state = state()?;
-        Injector::new(state.clone())
-            .inspect_err(|error| state.note_problem(&error.to_string()))
-            .ok()
-    };
-    INJECTOR.get_or_init(make).as_ref()
+    static MADE: std::sync::Once = std::sync::Once::new();
+    INJECTOR.get().or_else(|| {
+        MADE.call_once(make_injector);
+        INJECTOR.get()
+    })
+}
+
+/// Starts over in a fork whose state has become that of a new run. No device may have been used.
+pub(crate) fn start_again() {
+    make_injector();
+    state().inspect(|state| state.note_program_start());
+    crate::exec::start();
+    crate::host::start();
 }

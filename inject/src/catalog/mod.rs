@@ -3,11 +3,12 @@
 pub mod cuda;
 pub mod ggml;
 pub mod hip;
+pub mod host;
 pub mod linked;
 pub mod vulkan;
 
 use faultsweep_classifier::Class;
-use strum::{Display, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
+use strum::{Display, EnumCount, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
 /// A family of functions, with pools of its own.
 #[derive(
@@ -20,6 +21,7 @@ use strum::{Display, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
     Ord,
     Hash,
     Display,
+    EnumCount,
     EnumIter,
     EnumString,
     IntoStaticStr,
@@ -37,12 +39,25 @@ pub enum Api {
     Hip,
     /// Charges and points in code that links faultsweep.
     Linked,
+    /// `malloc` and its kin, and anonymous `mmap`. It is used only when asked for.
+    Host,
 }
 
 impl Api {
     /// Every API.
     pub fn all() -> Vec<Self> {
         Self::iter().collect()
+    }
+
+    /// The APIs that are hooked when none is named.
+    pub fn defaults() -> Vec<Self> {
+        Self::iter().filter(|&api| api != Self::Host).collect()
+    }
+
+    /// The message for a `name` that is no API's.
+    pub fn unknown(name: &str) -> String {
+        let all: Vec<&str> = Self::iter().map(Into::into).collect();
+        format!("unknown API `{name}`; the APIs are {}", all.join(", "))
     }
 
     /// The API's table.
@@ -53,6 +68,7 @@ impl Api {
             Self::Cuda => cuda::FUNCTIONS,
             Self::Hip => hip::FUNCTIONS,
             Self::Linked => linked::FUNCTIONS,
+            Self::Host => host::FUNCTIONS,
         }
     }
 

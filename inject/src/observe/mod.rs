@@ -1,6 +1,7 @@
 //! Records, from inside a process, where it crashed, threw or hung.
 
 mod signals;
+mod spare_stack;
 mod trail;
 
 use std::ffi::CStr;
@@ -25,9 +26,10 @@ pub fn start(state: &State) {
         STATE.get().inspect(|state| state.note_hooked());
     }
     if state.observes() && STATE.set(state.clone()).is_ok() {
-        // Both allocate when first used, which a signal handler must not.
-        crate::stack::program_path();
+        // These allocate when first used, which a signal handler must not.
+        crate::modules::prepare();
         crate::prime_unwinder();
+        spare_stack::prepare();
         signals::start();
         // SAFETY: `forked` takes no lock and allocates nothing.
         unsafe { libc::pthread_atfork(None, None, Some(forked)) };

@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use libc::{SIG_DFL, SIG_IGN, sigaction, sighandler_t, siginfo_t};
-use memmap2::MmapMut;
 
 use super::{STATE, thread_id};
 use crate::State;
@@ -332,65 +331,12 @@ pub fn request_stack(state: &State, pid: u32, thread: u32) -> bool {
     answered()
 }
 
-/// A stack on which a thread can still run a handler once its own has overflowed.
-struct SpareStack(Option<MmapMut>);
-
-impl SpareStack {
-    const BYTES: usize = 256 << 10;
-
-    fn current() -> libc::stack_t {
-        // SAFETY: the structure is plain numbers, which the call only fills in.
-        unsafe {
-            let mut current = std::mem::zeroed();
-            libc::sigaltstack(null(), &raw mut current);
-            current
-        }
-    }
-
-    /// Gives the calling thread one, unless it has its own.
-    fn install() -> Self {
-        let is_needed = Self::current().ss_flags & libc::SS_DISABLE != 0;
-        let mut memory = is_needed
-            .then(|| MmapMut::map_anon(Self::BYTES).ok())
-            .flatten();
-        if let Some(memory) = &mut memory {
-            let spare = libc::stack_t {
-                ss_sp: memory.as_mut_ptr().cast(),
-                ss_flags: 0,
-                ss_size: Self::BYTES,
-            };
-            // SAFETY: the memory stays mapped for as long as the thread may use it. See `drop`.
-            unsafe { libc::sigaltstack(&raw const spare, null_mut()) };
-        }
-        Self(memory)
-    }
-}
-
-impl Drop for SpareStack {
-    fn drop(&mut self) {
-        let current = Self::current();
-        let off = libc::stack_t {
-            ss_flags: libc::SS_DISABLE,
-            ..current
-        };
-        let is_ours = self
-            .0
-            .as_ref()
-            .is_some_and(|memory| memory.as_ptr().addr() == current.ss_sp.addr());
-        // SAFETY: `off` is a valid request. It fails if a handler that calls `exit` is on this stack.
-        if is_ours && unsafe { libc::sigaltstack(&raw const off, null_mut()) } != 0 {
-            std::mem::forget(self.0.take());
-        }
-    }
-}
-
 /// Lets the calling thread answer [`request_stack`], and survive long enough to record a stack overflow.
 pub(super) fn prepare_thread() {
-    thread_local!(static SPARE: SpareStack = SpareStack::install());
     if STATE.get().is_none() {
         return;
     }
-    let _ = SPARE.try_with(|_| ());
+    super::spare_stack::install();
     // SAFETY: the set is plain numbers.
     unsafe {
         let mut signals = std::mem::zeroed();

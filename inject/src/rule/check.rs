@@ -17,7 +17,7 @@ impl Target {
         let wanted = self.to_string();
         let native = || FunctionId::all().filter(|id| id.api() != Api::Linked);
         let mut message = format!(
-            "unknown function `{wanted}`{}\nA target is point:NAME, charge:LABEL, @SITE, \
+            "unknown function `{wanted}`{}\nA target is point:NAME, charge:LABEL, memory:API, @SITE, \
              or one of these functions:",
             closest(&wanted, native().flat_map(|id| id.get().names()))
         );

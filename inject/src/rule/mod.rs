@@ -15,7 +15,7 @@ use crate::{Api, FunctionId, SiteId, glob_matches};
 /// Why a rule, a fault or a target was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct RuleError(String);
+pub struct RuleError(pub(crate) String);
 
 /// The calls that a rule is about.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +27,8 @@ pub enum Target {
     Point(String),
     /// Charges whose label matches a glob.
     Charge(String),
+    /// Every call that allocates memory through one API.
+    Memory(Api),
     /// One site, of any function.
     Site(SiteId),
 }
@@ -41,14 +43,26 @@ impl Target {
             }
             Self::Point(_) => function == POINT,
             Self::Charge(_) => function == CHARGE,
+            Self::Memory(api) => function.api() == *api,
             Self::Site(_) => true,
+        }
+    }
+
+    /// Whether it is about host memory by name. A glob is so only with `--api host`, since `*` has
+    /// always meant the functions of devices.
+    pub fn names_host(&self) -> bool {
+        match self {
+            Self::Function(name) => {
+                FunctionId::in_api(Api::Host).any(|id| id.get().names().any(|own| own == name))
+            }
+            _ => *self == Self::Memory(Api::Host),
         }
     }
 
     pub(crate) fn label(&self) -> Option<&str> {
         match self {
             Self::Point(glob) | Self::Charge(glob) => Some(glob),
-            Self::Function(_) | Self::Site(_) => None,
+            Self::Function(_) | Self::Memory(_) | Self::Site(_) => None,
         }
     }
 }
@@ -122,6 +136,7 @@ impl fmt::Display for Target {
             Self::Function(glob) => write!(f, "{}", escape(glob)),
             Self::Point(glob) => write!(f, "point:{}", escape(glob)),
             Self::Charge(glob) => write!(f, "charge:{}", escape(glob)),
+            Self::Memory(api) => write!(f, "memory:{api}"),
             Self::Site(site) => write!(f, "@{site}"),
         }
     }

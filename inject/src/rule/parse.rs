@@ -5,6 +5,7 @@ use std::str::FromStr;
 use faultsweep_ledger::parse_size;
 
 use super::{Rule, RuleError, Target, Timing};
+use crate::Api;
 
 /// The most rules that one run can have.
 pub const MAX_RULES: usize = 64;
@@ -58,6 +59,11 @@ fn parse_target(text: &str) -> Result<Target, RuleError> {
         glob(name).map(Target::Point)
     } else if let Some(label) = text.strip_prefix("charge:") {
         glob(label).map(Target::Charge)
+    } else if let Some(api) = text.strip_prefix("memory:") {
+        api.trim()
+            .parse()
+            .map(Target::Memory)
+            .map_err(|_| RuleError(Api::unknown(api.trim())))
     } else if let Some(site) = text.strip_prefix('@') {
         site.trim().parse().map(Target::Site).map_err(RuleError)
     } else {

@@ -39,6 +39,11 @@ pub(super) mod word {
     pub const USES_AT_FAULT: usize = 304;
     /// How many status trails have begun.
     pub const TRAILS: usize = 320;
+    pub const PYTHON_FRAMES: usize = 321;
+    pub const MIN_SIZE: usize = 322;
+    pub const INCLUDE_IMPORTS: usize = 323;
+    /// Whether a host request was left out because Python was starting or importing.
+    pub const LEFT_OUT_IMPORTS: usize = 324;
 }
 
 const _: () = assert!(word::RULES + MAX_RULES * word::RULE_WORDS <= word::USES);
@@ -111,10 +116,11 @@ pub(super) mod stack {
     pub const HANDLING: usize = 2;
     pub const DEPTH: usize = 3;
     /// Data words: how often it was taken, the name of what was thrown, and then for each frame
-    /// the name of its module and its offset.
+    /// the name of its module, its offset and a zero, or in Python its file, line and function.
     pub const TIMES: usize = 0;
     pub const THROWN: usize = 1;
     pub const FRAMES: usize = 2;
+    pub const FRAME_WORDS: usize = 3;
 }
 
 /// A name's key is the hash of its text.

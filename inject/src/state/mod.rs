@@ -28,7 +28,8 @@ pub use region::MAX_RECORDS;
 use region::Region;
 pub use setup::{Setup, Variable, Watch};
 pub use snapshot::{
-    EarlierCalls, Holding, Process, Reach, Refused, RuleCounts, Sample, SiteHits, Snapshot, Uses,
+    EarlierCalls, Holding, Process, Reach, Refused, RuleCounts, Sample, SiteHits, Snapshot,
+    Uncaught, Uses,
 };
 pub(crate) use stacks::StackRecord;
 pub use stacks::{Handling, StackKind, ThreadStack};
@@ -114,6 +115,17 @@ impl State {
                 Err(StateError::Version(other))
             }
         }
+    }
+
+    /// Makes this view, and every clone of it, show the state at `path`. It is for a fork that becomes
+    /// a run of its own, and must have no other thread.
+    ///
+    /// # Errors
+    ///
+    /// When that is no trial state.
+    pub fn switch_to(&self, path: &Path) -> io::Result<()> {
+        self.region
+            .replace_with(&File::options().read(true).write(true).open(path)?)
     }
 
     /// Joins the run that started this process, if one did.

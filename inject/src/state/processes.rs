@@ -7,7 +7,7 @@ use super::layout::{fault, image, kill, name, word};
 use super::region::{Kind, Record};
 use super::{Snapshot, State, Watch};
 use crate::Api;
-use crate::stack::{each_module, module_path, program_path};
+use crate::modules::{each_module, module_path, program_path};
 
 /// A signal that comes later than this after a fault is no answer to news of it.
 pub const SLOW_REACTION_US: u64 = 750_000;

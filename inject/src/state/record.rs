@@ -1,6 +1,7 @@
 //! What processes write into the state.
 
-use std::hash::BuildHasher;
+use std::fmt;
+use std::hash::{BuildHasher, Hash};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,7 +9,8 @@ use super::layout::{RuleCounter, holding, process, refusal, sample, site, text, 
 use super::region::{Kind, Record};
 use super::{Reach, State};
 use crate::site::mix;
-use crate::{Api, Call, Site, SiteId};
+use crate::stack::CallStack;
+use crate::{Api, Call, SiteId};
 
 /// The bytes that one process holds from one site. Never zero, so it serves as a ledger tag.
 #[derive(Clone, Copy, Debug)]
@@ -45,13 +47,16 @@ impl State {
             .fetch_or(api.bit(), Relaxed);
     }
 
-    pub(crate) fn note_site(&self, site: &Site, call: &Call, hits: u64) -> SiteId {
+    pub(crate) fn note_site(&self, site: &CallStack, call: &Call, hits: u64) -> SiteId {
         let id = site.id();
-        if let Some(record) = self.region.entry(Kind::Site, id.0, || site.encode()) {
+        if let Some(record) = self
+            .region
+            .entry_in_pieces(Kind::Site, id.0, &|write| site.encode(write))
+        {
             // A runner that does not observe takes any flag for `POLLED`.
             if self.observes() {
                 let serving = self.region.header(word::SERVING).load(Relaxed) != 0;
-                let flags = u64::from(site.cut_stack) * site::CUT_STACK
+                let flags = u64::from(site.is_cut) * site::CUT_STACK
                     + u64::from(serving) * site::SERVING
                     + u64::from(hits > 0 && self.has_fired()) * site::AFTER_FAULT;
                 record.counter(site::FLAGS).fetch_or(flags, Relaxed);
@@ -132,6 +137,39 @@ impl State {
         self.region.entry(Kind::Unseen, key, || what);
     }
 
+    /// Tells the runner of an allocator that does not go through the host hooks.
+    pub fn note_own_allocator(&self, what: &str) {
+        let key = fnv::FnvBuildHasher::default().hash_one(what);
+        self.region.entry(Kind::Allocator, key, || what);
+    }
+
+    /// Notes that a host request could not fail, because Python was starting or importing.
+    pub fn note_left_out_import(&self) {
+        self.region.header(word::LEFT_OUT_IMPORTS).store(1, Relaxed);
+    }
+
+    /// Records a Python exception that nothing caught in this process, as
+    /// [`Exception::decode`](crate::python::Exception::decode) reads it.
+    pub fn note_exception(&self, description: &[u8]) {
+        let key = fnv::FnvBuildHasher::default().hash_one((description, std::process::id()));
+        if let Some(record) = self.region.entry(Kind::Exception, key, || description) {
+            record.counter(0).store(std::process::id().into(), Relaxed);
+        }
+    }
+
+    /// The answer to `question` about `site`. Only the first to ask in a run has to `find` it.
+    pub(crate) fn remembered(
+        &self,
+        site: SiteId,
+        question: impl Hash,
+        find: impl Fn() -> bool,
+    ) -> bool {
+        let key = fnv::FnvBuildHasher::default().hash_one((site, question));
+        let record = self.region.entry(Kind::Within, key, || [u8::from(find())]);
+        let answer = record.and_then(|record| record.word(0));
+        answer.map_or_else(find, |answer| answer.load(Relaxed) != 0)
+    }
+
     /// Leaves the runner a message of up to 1 MiB. The first under each `number` is kept.
     pub fn leave_message(&self, number: u8, message: &[u8]) {
         self.region
@@ -145,8 +183,18 @@ impl State {
             .map(Record::data)
     }
 
-    pub(crate) fn note_refusal(&self, site: SiteId, text: impl FnOnce() -> String) {
-        if let Some(record) = self.region.entry(Kind::Refusal, site.0, text) {
+    pub(crate) fn note_refusal(&self, site: SiteId, text: &dyn fmt::Display) {
+        struct Writer<'a>(&'a mut dyn FnMut(&[u8]));
+        impl fmt::Write for Writer<'_> {
+            fn write_str(&mut self, piece: &str) -> fmt::Result {
+                (self.0)(piece.as_bytes());
+                Ok(())
+            }
+        }
+        let pieces = |write: &mut dyn FnMut(&[u8])| {
+            _ = fmt::write(&mut Writer(write), format_args!("{text}"))
+        };
+        if let Some(record) = self.region.entry_in_pieces(Kind::Refusal, site.0, &pieces) {
             record.counter(refusal::COUNT).fetch_add(1, Relaxed);
         }
     }

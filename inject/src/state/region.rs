@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use memmap2::{MmapOptions, MmapRaw};
+use rustix::mm::{MapFlags, ProtFlags};
 
 use crate::site::mix;
 
@@ -58,7 +59,16 @@ pub(super) enum Kind {
     Return,
     /// Something that the hooks cannot see, in words. The key is their hash.
     Unseen,
+    /// The key is a site and a glob. The data says whether the glob matches a name on that stack.
+    Within,
+    /// A Python exception that nothing caught. The key is its hash, and the counter its process.
+    Exception,
+    /// An allocator that does not go through the host hooks, in words. The key is their hash.
+    Allocator,
 }
+
+/// Gives its argument the same bytes each time, in pieces.
+pub(super) type Pieces<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
 
 pub(super) struct Region(MmapRaw);
 
@@ -77,6 +87,33 @@ impl Region {
             ));
         }
         MmapOptions::new().map_raw(file).map(Self)
+    }
+
+    /// Puts the memory of `file` in the place of this region's.
+    pub fn replace_with(&self, file: &File) -> io::Result<()> {
+        let (access, kind) = (
+            ProtFlags::READ | ProtFlags::WRITE,
+            MapFlags::SHARED | MapFlags::FIXED,
+        );
+        if file.metadata()?.len() != self.0.len() as u64 {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "it has another size",
+            ));
+        }
+        // SAFETY: the range stays mapped and writable, and to its readers this is as if another
+        // process had changed every word.
+        unsafe {
+            rustix::mm::mmap(
+                self.0.as_mut_ptr().cast(),
+                self.0.len(),
+                access,
+                kind,
+                file,
+                0,
+            )
+        }?;
+        Ok(())
     }
 
     fn words(&self) -> &[AtomicU64] {
@@ -130,12 +167,20 @@ impl Region {
         key: u64,
         data: impl FnOnce() -> D,
     ) -> Option<Record<'_>> {
+        self.find(kind, key).or_else(|| {
+            let data = data();
+            self.entry_in_pieces(kind, key, &|write| write(data.as_ref()))
+        })
+    }
+
+    /// The same, for data that is not in one piece of memory.
+    pub fn entry_in_pieces(&self, kind: Kind, key: u64, data: Pieces) -> Option<Record<'_>> {
         let bucket = self.bucket(kind, key);
         let mut head = bucket.load(Acquire);
         if let Some(found) = self.search(head, kind, key) {
             return Some(found);
         }
-        let Some(record) = self.allocate(kind, key, data().as_ref()) else {
+        let Some(record) = self.allocate(kind, key, data) else {
             self.words()[FULL].fetch_or(1 << kind as u64, Relaxed);
             return None;
         };
@@ -151,22 +196,26 @@ impl Region {
         }
     }
 
-    fn allocate(&self, kind: Kind, key: u64, data: &[u8]) -> Option<Record<'_>> {
+    fn allocate(&self, kind: Kind, key: u64, data: Pieces) -> Option<Record<'_>> {
         if self.words()[COUNTS + kind as usize].fetch_add(1, Relaxed) >= MAX_RECORDS {
             return None;
         }
-        let chunks = data.chunks(size_of::<u64>());
-        let size = DATA + chunks.len();
+        let mut length = 0;
+        data(&mut |piece| length += piece.len());
+        let size = DATA + length.div_ceil(size_of::<u64>());
         let at = ARENA.checked_add(self.words()[TOP].fetch_add(size as u64, Relaxed) as usize)?;
         let record = self.record(at)?;
-        for (word, chunk) in record.words.get(DATA..size)?.iter().zip(chunks) {
-            let mut bytes = [0; 8];
-            bytes[..chunk.len()].copy_from_slice(chunk);
-            word.store(u64::from_ne_bytes(bytes), Relaxed);
-        }
+        let (words, mut bytes, mut written) = (record.words.get(DATA..size)?, [0; 8], 0);
+        data(&mut |piece| {
+            for &byte in piece.iter().take(length - written) {
+                bytes[written % 8] = byte;
+                words[written / 8].store(u64::from_ne_bytes(bytes), Relaxed);
+                written += 1;
+            }
+        });
         record.words[KIND].store(kind as u64, Relaxed);
         record.words[KEY].store(key, Relaxed);
-        record.words[LENGTH].store(data.len() as u64, Relaxed);
+        record.words[LENGTH].store(written as u64, Relaxed);
         Some(record)
     }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::State;
 use super::layout::{text, word};
 use super::region::{Kind, Region};
-use crate::Api;
+use crate::{Api, Rule, parse_rules};
 
 /// How much a run records. Finding a site costs microseconds, so only a baseline finds them all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr)]
@@ -46,6 +46,12 @@ pub struct Setup {
     pub events: Option<PathBuf>,
     /// Record what a verdict needs: stacks of crashes, signals sent, and the calls after a fault.
     pub observe: bool,
+    /// The smallest host request that can fail, unless a rule has a `min` of its own.
+    pub min_size: u64,
+    /// Host requests can also fail while Python starts, or imports a library.
+    pub include_imports: bool,
+    /// Sites have Python frames. A runner of 0.1.0 could not read those, and does not ask for them.
+    pub python_frames: bool,
 }
 
 /// A part of an environment variable that the hooks need. Parts are joined by `:`.
@@ -95,18 +101,30 @@ impl Default for Setup {
     fn default() -> Self {
         Self {
             rules: String::new(),
-            apis: Api::all(),
+            apis: Api::defaults(),
             watch: Watch::default(),
             limit: None,
             no_realloc: false,
             serialize: false,
             events: None,
             observe: false,
+            min_size: Self::DEFAULT_MIN_SIZE,
+            include_imports: false,
+            python_frames: true,
         }
     }
 }
 
 impl Setup {
+    /// The smallest host request that can fail, unless the user says otherwise.
+    pub const DEFAULT_MIN_SIZE: u64 = 64 << 10;
+
+    /// Whether the host's allocator must be hooked: for its API, or for a rule that names it.
+    pub fn hooks_host(&self) -> bool {
+        let names_host = |rules: Vec<Rule>| rules.iter().any(|rule| rule.target.names_host());
+        self.apis.contains(&Api::Host) || parse_rules(&self.rules).is_ok_and(names_host)
+    }
+
     pub(super) fn write(&self, region: &Region) {
         for (index, value) in [
             (
@@ -118,6 +136,9 @@ impl Setup {
             (word::NO_REALLOC, self.no_realloc.into()),
             (word::SERIALIZE, self.serialize.into()),
             (word::OBSERVE, self.observe.into()),
+            (word::MIN_SIZE, self.min_size),
+            (word::INCLUDE_IMPORTS, self.include_imports.into()),
+            (word::PYTHON_FRAMES, self.python_frames.into()),
         ] {
             region.header(index).store(value, Relaxed);
         }
@@ -139,6 +160,9 @@ impl Setup {
             serialize: word(word::SERIALIZE) != 0,
             events: text(text::EVENTS).map(|path| OsString::from_vec(path).into()),
             observe: word(word::OBSERVE) != 0,
+            min_size: word(word::MIN_SIZE),
+            include_imports: word(word::INCLUDE_IMPORTS) != 0,
+            python_frames: word(word::PYTHON_FRAMES) != 0,
         }
     }
 }

@@ -9,6 +9,7 @@ use super::layout::{RuleCounter, holding, process, refusal, sample, site, text, 
 use super::region::{Kind, Record};
 use super::trail::trail_in;
 use super::{Faulted, Kill, Layer, MAX_RECORDS, State, ThreadStack, VERSION};
+use crate::python::{Exception, Origin};
 use crate::{Api, MAX_RULES, Site, SiteId};
 
 /// Everything that a run has recorded so far.
@@ -51,8 +52,26 @@ pub struct Snapshot {
     pub unhooked: Vec<PathBuf>,
     /// What the hooks found that they cannot see, in words.
     pub unseen: Vec<String>,
+    /// The allocators in a process that do not go through the host hooks, in words.
+    pub own_allocators: Vec<String>,
     /// What each layer above the fault returned, innermost first.
     pub trail: Vec<(Layer, i32)>,
+    /// The Python exceptions that nothing caught, oldest first.
+    pub uncaught: Vec<Uncaught>,
+    /// Whether a host request could not fail, because Python was starting or importing.
+    pub left_out_imports: bool,
+}
+
+/// A Python exception that ended a process, a thread or a test.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Uncaught {
+    /// The process in which it was raised.
+    pub pid: u32,
+    /// What it ended.
+    pub origin: Origin,
+    /// The exception.
+    pub exception: Exception,
 }
 
 /// The calls of one site that a rule saw before it fired, the failed one included.
@@ -192,11 +211,12 @@ impl State {
         let records = self.region.records();
         let mut snapshot = Snapshot {
             trail: trail_in(&records),
-            apis: Api::in_mask(self.region.header(word::SEEN_APIS).load(Relaxed)),
+            apis: self.apis(),
             rules: (0..MAX_RULES)
                 .map(|index| self.rule_counts(index))
                 .collect(),
             problem: self.problem(),
+            left_out_imports: self.region.header(word::LEFT_OUT_IMPORTS).load(Relaxed) != 0,
             ..Snapshot::default()
         };
         for record in records {
@@ -216,6 +236,11 @@ impl State {
         });
         snapshot.uses = uses.collect();
         snapshot
+    }
+
+    /// The APIs that the program has called, whether or not they were asked for.
+    pub fn apis(&self) -> Vec<Api> {
+        Api::in_mask(self.region.header(word::SEEN_APIS).load(Relaxed))
     }
 
     /// The counts of the rule at `index`.
@@ -319,6 +344,17 @@ impl Snapshot {
                 count: record.get(refusal::COUNT),
             }),
             Some(Kind::Unseen) => self.unseen.push(text_of(record)),
+            Some(Kind::Exception) => {
+                let pid = record.get(0) as u32;
+                let found = Exception::decode(&record.data());
+                self.uncaught
+                    .extend(found.map(|(origin, exception)| Uncaught {
+                        pid,
+                        origin,
+                        exception,
+                    }));
+            }
+            Some(Kind::Allocator) => self.own_allocators.push(text_of(record)),
             Some(Kind::Boundary) => self.boundaries.push(key),
             Some(Kind::Sample) => {
                 let api = Api::in_mask(1 << (key % 16)).pop();

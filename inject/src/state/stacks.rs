@@ -2,15 +2,16 @@
 
 use std::ffi::{OsString, c_int};
 use std::hash::Hasher;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::State;
 use super::layout::stack;
 use super::region::{Kind, Record};
-use crate::stack::{MAX_FRAMES, each_module, program_path, walk_stack};
-use crate::{RawFrame, SHIM_FILE};
+use crate::site::FrameRef;
+use crate::stack::{MAX_FRAMES, each_caller};
+use crate::{RawFrame, python};
 
 /// Why a stack was taken. A thread keeps its latest of each kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
@@ -88,7 +89,7 @@ impl State {
 
     /// Makes room for a stack of `thread`, which must be the calling one.
     pub(crate) fn stack_record(&self, thread: u32, kind: StackKind) -> Option<StackRecord<'_>> {
-        static EMPTY: [u8; 8 * (stack::FRAMES + 2 * MAX_FRAMES)] = [0; _];
+        static EMPTY: [u8; 8 * (stack::FRAMES + stack::FRAME_WORDS * MAX_FRAMES)] = [0; _];
         let record = self
             .region
             .entry(Kind::Stack, key(thread, kind), || &EMPTY)?;
@@ -114,13 +115,22 @@ impl State {
         let word = |index| Some(record.word(index)?.load(Relaxed));
         let depth = (record.get(stack::DEPTH) as usize).min(MAX_FRAMES);
         let frame = |at: usize| {
-            let module = self.interned_path(word(stack::FRAMES + 2 * at)?);
-            Some(RawFrame {
-                module: module
-                    .and_then(|path| std::path::absolute(path).ok())
-                    .unwrap_or_default(),
-                offset: word(stack::FRAMES + 2 * at + 1)?,
-            })
+            let field = |index| word(stack::FRAMES + stack::FRAME_WORDS * at + index);
+            let name = |index| Some(self.region.find(Kind::Name, field(index)?)?.data());
+            let (path, number) = (name(0)?, field(1)?);
+            let mut frame = RawFrame::of(match &name(2) {
+                Some(function) => FrameRef::Python {
+                    file: &path,
+                    function,
+                    line: number as u32,
+                },
+                None => FrameRef::Native {
+                    path: &path,
+                    offset: number,
+                },
+            });
+            frame.module = std::path::absolute(&frame.module).unwrap_or_default();
+            Some(frame)
         };
         let thrown = self.region.find(Kind::Name, word(stack::THROWN)?);
         Some(ThreadStack {
@@ -178,35 +188,29 @@ impl StackRecord<'_> {
     ///
     /// Each frame is stored as it is found, since a damaged stack can end the process part way.
     pub fn capture(self, in_handler: bool) {
-        let (mut depth, mut started) = (0, !in_handler);
-        walk_stack(&mut |frame| {
-            started |= frame.interrupted;
-            if !started || frame.address == 0 {
-                return frame.address != 0;
-            }
-            // Offsets are those of return addresses, which lie just past the instruction in question.
-            let address = frame.address + usize::from(frame.interrupted);
-            let (mut module, mut offset, mut ours) = (0, 0, false);
-            each_module(&mut |loaded| {
-                if let Some(within) = loaded.offset_of(address) {
-                    let path = match loaded.name.to_bytes() {
-                        [] => program_path().as_os_str().as_bytes(),
-                        path => path,
-                    };
-                    ours = path.ends_with(SHIM_FILE.as_bytes());
-                    (module, offset) = (self.state.intern(path), within);
+        let (state, mut depth) = (self.state, 0);
+        each_caller(
+            |frame| frame.interrupted || !in_handler,
+            usize::MAX,
+            python::frames(),
+            &mut |caller| {
+                let words = caller.with(|frame| match frame {
+                    FrameRef::Native { path, offset } => [state.intern(path), offset, 0],
+                    FrameRef::Python {
+                        file,
+                        function,
+                        line,
+                    } => [state.intern(file), line.into(), state.intern(function)],
+                });
+                for (index, word) in words.into_iter().enumerate() {
+                    self.set(stack::FRAMES + stack::FRAME_WORDS * depth + index, word);
                 }
-            });
-            if !ours {
-                self.set(stack::FRAMES + 2 * depth, module);
-                self.set(stack::FRAMES + 2 * depth + 1, offset);
                 depth += 1;
                 self.record
                     .counter(stack::DEPTH)
                     .store(depth as u64, Relaxed);
-            }
-            depth < MAX_FRAMES
-        });
+            },
+        );
         self.set(stack::TIMES, self.times().saturating_add(1));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use faultsweep_inject::{Setup, Watch};
+use faultsweep_inject::Watch;
 use parking_lot::Mutex;
 
 use crate::explain::refusals;
@@ -41,6 +41,7 @@ impl Options {
     ///
     /// When an API, fault, function or pattern is not valid.
     pub fn check(&self) -> Result<()> {
+        self.check_host(&self.setup()?)?;
         Scope::new(self).and(crate::judge::check_options(self))
     }
 }
@@ -71,8 +72,8 @@ impl<'a> Baselines<'a> {
         seen: OnBaseline,
     ) -> Result<Self> {
         let timeout = options.timeout.map(Duration::from_secs_f64);
-        let mut setup = Setup::default();
-        (setup.apis, setup.watch, setup.observe) = (scope.apis.clone(), watch, true);
+        let mut setup = options.setup()?;
+        (setup.watch, setup.observe) = (watch, true);
         let mut request = Request {
             setup,
             time_limit: timeout.unwrap_or(BASELINE_LIMIT),

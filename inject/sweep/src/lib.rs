@@ -33,7 +33,9 @@ pub use model::{
     Band, Context, Error, Facts, Hits, Mode, Options, Planned, Report, Result, Shard, Squeeze,
     Trial, Verdict, text,
 };
-pub use run::{Program, Request, Shim, Subject, describe_site, interrupt_flag, interrupted};
+pub use run::{
+    Program, Request, Shim, Subject, crash_stacks, describe_site, interrupt_flag, interrupted,
+};
 pub use squeeze::{squeeze, try_limit};
 pub use survey::{Finished, Survey};
 

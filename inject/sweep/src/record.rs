@@ -67,7 +67,11 @@ pub(crate) fn run_trial(
         }
     }
     let (finding, facts) = kept.expect("there is at least one attempt");
-    if finding.verdict == Verdict::Unreached {
+    if finding.verdict == Verdict::Unreached
+        && baselines.sites.is_chance_request(&planned.fault().site)
+    {
+        return Ok(None);
+    } else if finding.verdict == Verdict::Unreached {
         baselines.check_all_modules()?;
     } else if finding.verdict.is_finding() {
         baselines.check_modules()?;

@@ -7,7 +7,7 @@ use faultsweep_inject::Watch;
 
 use crate::baselines::{Baselines, OnBaseline};
 use crate::damage::DamageWatch;
-use crate::explain::{baseline_gaps, damaged_state_gap, refusals};
+use crate::explain::{allocator_gap, baseline_gaps, damaged_state_gap, refusals};
 use crate::explore::{Lead, Plan, Queue, Scope};
 use crate::jobs::{Jobs, with_jobs};
 use crate::model::{
@@ -82,8 +82,16 @@ impl<'a> Survey<'a> {
 
     /// Whether a baseline reached the site with this id, in the plan or not.
     pub fn reaches(&self, site: &str) -> bool {
-        site.parse()
-            .is_ok_and(|id| self.baselines.sites.by_id.contains_key(&id))
+        let mut recorded = self
+            .baselines
+            .runs
+            .iter()
+            .flat_map(|run| &run.snapshot.sites);
+        site.parse().is_ok_and(|id| {
+            // A site of 0.1.0 under Python has an id of its native frames alone.
+            self.baselines.sites.by_id.contains_key(&id)
+                || recorded.any(|seen| seen.site.ids().any(|own| own == id))
+        })
     }
 
     /// Every trial with one fault that may run.
@@ -111,6 +119,11 @@ impl<'a> Survey<'a> {
             sites: self.plan.sites.clone(),
             gaps: [
                 baseline_gaps(runs.each_ref(), &self.plan.scope.apis, request.repeats),
+                Vec::from_iter(allocator_gap(
+                    &self.plan.sites,
+                    &runs[1],
+                    &self.plan.scope.apis,
+                )),
                 self.plan.gaps.clone(),
             ]
             .concat(),

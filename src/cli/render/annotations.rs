@@ -20,7 +20,7 @@ pub fn commands(report: &Report, workspace: Option<&Path>) -> Vec<String> {
     }
     let groups = report.groups();
     let (shown, rest) = groups.split_at(groups.len().min(MOST_ERRORS - commands.len()));
-    commands.extend(shown.iter().map(|group| finding(group, workspace)));
+    commands.extend(shown.iter().map(|group| finding(report, group, workspace)));
     if !rest.is_empty() {
         let more = plural(rest.len(), "more cause");
         commands.push(titled(
@@ -31,11 +31,13 @@ pub fn commands(report: &Report, workspace: Option<&Path>) -> Vec<String> {
     commands
 }
 
-fn finding(group: &Group, workspace: Option<&Path>) -> String {
+fn finding(report: &Report, group: &Group, workspace: Option<&Path>) -> String {
     let (trial, _) = group.example();
     let mut properties = Vec::new();
     if let Some((file, line)) = group.location()
-        && let Some(file) = in_checkout(Path::new(file), workspace)
+        // A Python file is named from the folder in which the sweep ran.
+        && let folder = if file.ends_with(".py") { report.plan.directory() } else { PathBuf::new() }
+        && let Some(file) = in_checkout(&folder.join(file), workspace)
     {
         properties.push(("file", file.to_string_lossy().into_owned()));
         properties.push(("line", line.to_string()));

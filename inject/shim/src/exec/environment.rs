@@ -4,20 +4,21 @@
 
 use std::ffi::{CStr, c_char};
 use std::os::unix::ffi::OsStrExt;
-use std::sync::OnceLock;
 
 use faultsweep_inject::state::{STATE_VARIABLE, TRIAL_VARIABLE, Variable};
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
 use crate::interpose::Errno;
+use crate::run::PerRun;
 
 /// C strings that end with a null pointer. Null stands for none.
 pub(super) type Strings = *const *const c_char;
 
-static NEEDED: OnceLock<Vec<Variable>> = OnceLock::new();
+static NEEDED: PerRun<Vec<Variable>> = PerRun::new();
 
 pub(super) fn start() {
     if let Some(state) = crate::run::state() {
-        NEEDED.get_or_init(|| state.required_environment());
+        NEEDED.set(state.required_environment());
     }
 }
 
@@ -81,14 +82,11 @@ pub(super) unsafe fn with_hooks<T>(given: Strings, start: impl FnOnce(Strings) -
     // SAFETY: the map is zeroed, which ends the table, and has room for each pointer and piece that
     // was counted above.
     unsafe {
-        let (access, kind) = (
-            libc::PROT_READ | libc::PROT_WRITE,
-            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-        );
-        let map = libc::mmap(std::ptr::null_mut(), bytes, access, kind, -1, 0);
-        if map == libc::MAP_FAILED {
+        // The C library's `mmap` could meet a host fault.
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        let Ok(map) = mmap_anonymous(std::ptr::null_mut(), bytes, access, MapFlags::PRIVATE) else {
             return start(given);
-        }
+        };
         let (mut slot, mut text) = (
             map.cast::<*const c_char>(),
             map.cast::<u8>().add(table_bytes),
@@ -108,7 +106,7 @@ pub(super) unsafe fn with_hooks<T>(given: Strings, start: impl FnOnce(Strings) -
         }
         let result = start(map.cast());
         let _errno = Errno::save();
-        libc::munmap(map, bytes);
+        let _ = munmap(map, bytes);
         result
     }
 }

@@ -5,8 +5,8 @@ mod relay;
 
 use std::ffi::{CStr, c_int, c_void};
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use faultsweep_interpose::loaded;
 pub(crate) use faultsweep_interpose::loaded::{for_caller, symbol_at};
@@ -17,6 +17,7 @@ pub(crate) use relay::{Real, Relay, SLOTS};
 pub(crate) struct Next<F> {
     name: &'static CStr,
     address: AtomicPtr<c_void>,
+    is_missing: AtomicBool,
     function: PhantomData<F>,
 }
 
@@ -25,20 +26,55 @@ impl<F: Copy> Next<F> {
         Self {
             name,
             address: AtomicPtr::new(std::ptr::null_mut()),
+            is_missing: AtomicBool::new(false),
             function: PhantomData,
         }
     }
 
-    pub fn get(&self) -> F {
-        let mut address = self.address.load(Acquire);
-        if address.is_null() {
-            // SAFETY: the handle is a special one.
-            address = unsafe { faultsweep_interpose::real_dlsym(libc::RTLD_NEXT, self.name) };
-            assert!(!address.is_null(), "the C library has no {:?}", self.name);
-            self.address.store(address, Release);
-        }
+    /// The function, if it has been found before.
+    #[inline(always)]
+    pub fn known(&self) -> Option<F> {
+        let address = self.address.load(Acquire);
         // SAFETY: each `Next` is declared with the type of the function that it names.
-        unsafe { as_function(address) }
+        (!address.is_null()).then(|| unsafe { as_function(address) })
+    }
+
+    /// The function, if it was in the global scope when it was first asked for.
+    #[inline]
+    pub fn find(&self) -> Option<F> {
+        if self.known().is_none() && !self.is_missing.load(Relaxed) {
+            self.look_up();
+        }
+        self.known()
+    }
+
+    #[cold]
+    fn look_up(&self) {
+        // SAFETY: the handle is a special one.
+        let address = unsafe { faultsweep_interpose::real_dlsym(libc::RTLD_NEXT, self.name) };
+        if address.is_null() {
+            self.is_missing.store(true, Relaxed);
+            // SAFETY: no precondition. The failure must not show in the program's next `dlerror`.
+            unsafe { libc::dlerror() };
+        }
+        self.address.store(address, Release);
+    }
+
+    #[inline]
+    pub fn get(&self) -> F {
+        self.find()
+            .unwrap_or_else(|| panic!("the C library has no {:?}", self.name))
+    }
+
+    /// The same for an allocator, which the look-up may itself call. That inner call gets `None`.
+    /// Allocators are found before the program has a second thread.
+    pub fn get_unless_looking(&self) -> Option<F> {
+        static IS_LOOKING: AtomicBool = AtomicBool::new(false);
+        if self.known().is_none() && !IS_LOOKING.swap(true, Relaxed) {
+            self.look_up();
+            IS_LOOKING.store(false, Relaxed);
+        }
+        self.known()
     }
 }
 

@@ -8,12 +8,12 @@ mod signals;
 
 use std::ffi::{c_int, c_void};
 
-pub(crate) use reachability::track;
+pub(crate) use reachability::{can_search, track};
 
 use crate::run::state;
 
 unsafe extern "C" {
-    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+    pub(crate) fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
 }
 
 /// Finds the real functions now, since signal handlers call them and a look-up is not safe there.

@@ -56,7 +56,7 @@ fn is_one_of(module: &std::ffi::CStr, names: &[&str]) -> bool {
 }
 
 /// Whether the stack unwinds to its end, and no interpreter is loaded.
-fn is_native() -> bool {
+pub(crate) fn can_search() -> bool {
     let (mut whole, mut interpreted) = (false, false);
     walk_stack(&mut |frame| {
         whole = frame.address == 0;
@@ -72,7 +72,7 @@ pub(crate) fn track(held: &mut Held, handle: u64) {
     let Some(block) = held.track() else {
         return;
     };
-    let native = is_native();
+    let native = can_search();
     let mut tracked = TRACKED.lock();
     if tracked.capacity() == 0 {
         // SAFETY: the shim is never unloaded. Registered this late, the handler runs before the

@@ -30,6 +30,9 @@ unsafe extern "C" fn sigaction(
     new: *const libc::sigaction,
     old: *mut libc::sigaction,
 ) -> c_int {
+    if !new.is_null() {
+        crate::python::signal_changed(number);
+    }
     // SAFETY: the arguments are the caller's.
     unsafe {
         around_sigaction(number, !new.is_null(), old, || {

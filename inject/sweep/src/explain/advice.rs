@@ -5,7 +5,7 @@ use faultsweep_inject::FaultSpec;
 
 use super::trail::Loss;
 use crate::model::text::one_line;
-use crate::model::{Frame, Language, ProblemKind, Site, Trial};
+use crate::model::{Frame, Language, Mark, ProblemKind, Site, Trial};
 
 /// How code in `language` passes a failure on.
 fn pass_on(language: Language) -> &'static str {
@@ -58,6 +58,19 @@ pub(super) fn next_step(
     };
     let function = location.symbol.as_deref().unwrap_or_default();
     match trial.problem_kind() {
+        _ if trial.marks.contains(&Mark::Deliberate) => {
+            let means = if language == Language::Rust { "allocate with `try_reserve` here" } else { "check the result here" };
+            format!("if the process should outlive a shortage, {means}, and {pass_on}; if not, accept this in a known file")
+        }
+        ProblemKind::UncaughtException if location.is_python() && trial.signal.is_none() => {
+            "fix this line, which goes wrong only after the failure; if it uses the failed call's result, check that first".to_owned()
+        }
+        ProblemKind::WrongResult if location.in_try => {
+            "the `except` block around this line goes on with a wrong result; redo all of the work there, or raise".to_owned()
+        }
+        ProblemKind::WrongCause if location.is_python() && !trial.throw_frames.is_empty() => {
+            format!("let the first exception through, or raise one whose type or message says \"{cause}\"")
+        }
         ProblemKind::UncaughtException if trial.signal.is_none() => format!("check the result of {call} before it is used, and {pass_on}"),
         ProblemKind::UncaughtException if function.starts_with("ggml_") && function.ends_with("graph_compute") => {
             let status = if class == Some(Class::OutOfMemory) { "ALLOC_FAILED" } else { "FAILED" };

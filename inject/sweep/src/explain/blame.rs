@@ -11,7 +11,7 @@ type Place<'a> = (&'a str, Option<&'a str>, Option<u64>);
 
 fn call_at(frame: &Frame) -> Place<'_> {
     (
-        &frame.module,
+        frame.unit(),
         frame.symbol.as_deref(),
         Some(frame.position()),
     )
@@ -20,7 +20,7 @@ fn call_at(frame: &Frame) -> Place<'_> {
 /// In stripped code, the call stands for its function.
 fn function_at(frame: &Frame) -> Place<'_> {
     (
-        &frame.module,
+        frame.unit(),
         frame.symbol.as_deref(),
         frame.symbol.is_none().then(|| frame.position()),
     )
@@ -58,15 +58,25 @@ fn is_abort_helper(frame: &Frame) -> bool {
 
 /// The innermost call of the program's that was under way on both stacks, as its frame in each.
 fn parting<'a>(fault: &'a [Frame], other: &'a [Frame]) -> Option<(&'a Frame, &'a Frame)> {
+    // A traceback has only Python's frames, and the interpreter's differ between two calls of one line.
+    let is_traceback = other.iter().all(Frame::is_python);
+    let comparable = |frames: &'a [Frame]| {
+        Vec::from_iter(
+            frames
+                .iter()
+                .filter(|frame| frame.is_python() || !(is_traceback || frame.is_interpreter())),
+        )
+    };
+    let (fault, other) = (comparable(fault), comparable(other));
     let is_same_call = |(in_fault, in_other): &(usize, usize)| {
-        let (a, b) = (&fault[*in_fault], &other[*in_other]);
+        let (a, b) = (fault[*in_fault], other[*in_other]);
         let mut callers = fault[in_fault + 1..]
             .iter()
             .zip(&other[in_other + 1..])
             .peekable();
         let is_known = a.symbol.is_some() || callers.peek().is_some();
         b.is_own()
-            && a.module == b.module
+            && a.unit() == b.unit()
             && a.symbol == b.symbol
             && is_known
             && callers.all(|(a, b)| call_at(a) == call_at(b))
@@ -75,7 +85,7 @@ fn parting<'a>(fault: &'a [Frame], other: &'a [Frame]) -> Option<(&'a Frame, &'a
         .flat_map(|in_other| (0..fault.len()).map(move |in_fault| (in_fault, in_other)));
     pairs
         .find(is_same_call)
-        .map(|(in_fault, in_other)| (&fault[in_fault], &other[in_other]))
+        .map(|(in_fault, in_other)| (fault[in_fault], other[in_other]))
 }
 
 /// A C++ library must catch an exception before it leaves through a C interface. Within one program
@@ -104,10 +114,15 @@ fn blame_exception<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
 /// One function that crashes on the unchecked results of two callers needs an edit in each caller.
 fn blame_crash<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
     let frames = &trial.crash_frames;
-    let location = own(frames)
-        .find(|frame| !is_abort_helper(frame))
+    let parted = parting(&site.frames, frames);
+    // Python code that meets the fault and then makes a package raise has given that something wrong.
+    let in_users_python =
+        parted.filter(|(call, _)| call.is_users_python() && frames[0].is_python());
+    let location = in_users_python
+        .and_then(|_| frames.iter().find(|frame| frame.is_users_python()))
+        .or_else(|| own(frames).find(|frame| !is_abort_helper(frame)))
         .or(own(frames).next())?;
-    let (call, unchecked) = match parting(&site.frames, frames) {
+    let (call, unchecked) = match parted {
         Some((call, crashed_under)) => (Some(call), Some(call_at(crashed_under))),
         None => (None, own(&site.frames).next().map(function_at)),
     };
@@ -115,6 +130,29 @@ fn blame_crash<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
         location: Some(location),
         places: [call_at(location)].into_iter().chain(unchecked).collect(),
         call,
+    })
+}
+
+/// The frames inside the Python call from which `trial`'s exception came, if that is the call that met
+/// the fault. The native code there has then chosen its words.
+fn frames_that_raised<'a>(trial: &Trial, site: &'a Site) -> Option<&'a [Frame]> {
+    let raised_at = trial.throw_frames.first()?;
+    let call = site
+        .frames
+        .iter()
+        .position(|frame| call_at(frame) == call_at(raised_at))?;
+    Some(&site.frames[..=call])
+}
+
+/// A Python exception that does not name the cause is to be fixed where it is raised.
+fn blame_raise<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
+    let location = own(&trial.throw_frames)
+        .next()
+        .filter(|_| frames_that_raised(trial, site).is_none())?;
+    Some(Blame {
+        location: Some(location),
+        places: vec![call_at(location)],
+        call: None,
     })
 }
 
@@ -157,6 +195,8 @@ pub(super) struct Outcomes<'a> {
     through: HashMap<(&'a str, Mode, Place<'a>), OutcomesAt<'a>>,
     /// The trials in which a single failure was misreported above every layer.
     misreported_once: Vec<(&'a Trial, &'a Site)>,
+    /// For each mode and call in a Python `try` block, the verdicts of the trials that went through it.
+    under_try: HashMap<(Mode, Place<'a>), Vec<Verdict>>,
 }
 
 impl<'a> Outcomes<'a> {
@@ -189,8 +229,18 @@ impl<'a> Outcomes<'a> {
                 trial.mode == Mode::Once && is_misreported_above_layers(trial, site)
             })
             .collect();
+        let mut under_try = HashMap::<_, Vec<_>>::new();
+        for (trial, site) in report.trials_with_sites() {
+            for frame in site.frames.iter().filter(|frame| frame.in_try) {
+                under_try
+                    .entry((trial.mode, call_at(frame)))
+                    .or_default()
+                    .push(trial.verdict);
+            }
+        }
         Self {
             through,
+            under_try,
             misreported_once,
         }
     }
@@ -208,6 +258,25 @@ impl<'a> Outcomes<'a> {
         });
         // One at the trial's own site shows that its first caller does not cope.
         alike.min_by_key(|(_, other)| other.id != site.id).copied()
+    }
+
+    /// The call in a `try` block whose handler is behind `trial`. It is if most failures in there end
+    /// the same way. If they do not, the handler copes, and the fault was lost before it got there.
+    fn faulty_handler(&self, trial: &Trial, site: &'a Site) -> Option<&'a Frame> {
+        site.frames
+            .iter()
+            .filter(|frame| frame.in_try)
+            .find(|frame| {
+                let verdicts = self
+                    .under_try
+                    .get(&(trial.mode, call_at(frame)))
+                    .map_or(&[][..], Vec::as_slice);
+                2 * verdicts
+                    .iter()
+                    .filter(|&&verdict| verdict == trial.verdict)
+                    .count()
+                    >= verdicts.len()
+            })
     }
 
     /// A call through which other trials end otherwise passes its status on. So the innermost call
@@ -228,10 +297,17 @@ impl<'a> Outcomes<'a> {
             seen.all(|(outcome, only_at)| *outcome == own_outcome || *only_at == Some(&site.id))
         };
         let reached = Loss::behind(trial, site).and_then(|loss| loss.frames(site));
+        let raised_in = frames_that_raised(trial, site);
         let suspects = reached
+            .or(raised_in)
             .filter(|frames| own(frames).next().is_some())
             .unwrap_or(&site.frames);
-        let location = own(suspects).find(ends_alike).or(own(suspects).next());
+        let handler = self
+            .faulty_handler(trial, site)
+            .filter(|&frame| raised_in.is_none() && suspects.contains(frame));
+        let location = handler
+            .or_else(|| own(suspects).find(ends_alike))
+            .or(own(suspects).next());
         let whole_site = (
             site.function.as_str(),
             site.file.as_deref(),
@@ -259,6 +335,7 @@ pub(super) fn blame<'a>(trial: &'a Trial, site: &'a Site, outcomes: &Outcomes<'a
             blame_exception(trial, site).or_else(|| blame_crash(trial, site))
         }
         (Verdict::Crashed, _) => blame_crash(trial, site),
+        (Verdict::Misreported, _) => blame_raise(trial, site),
         (Verdict::Leaked, _) => blame_leak(trial, site),
         // One readiness check serves every site.
         (_, ProblemKind::ReadyWhileFailing) => Some(Blame {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::blame::{Blame, Outcomes, blame};
 use super::trail::Loss;
 use crate::model::text::{one_line, signal_name};
-use crate::model::{Cause, Frame, ProblemKind, Report, Site, Trial, Verdict};
+use crate::model::{Cause, Frame, Mark, ProblemKind, Report, Site, Trial, Verdict};
 
 /// From this size up, users are likely to see an allocation fail.
 const LARGE_BYTES: u64 = 1 << 20;
@@ -35,6 +35,18 @@ fn title(members: &[Member], location: &Frame) -> String {
     };
     let loss = Loss::behind(trial, site).map(|loss| loss.words(&function));
     match trial.problem_kind() {
+        _ if trial.marks.contains(&Mark::Deliberate) => {
+            format!(
+                "a deliberate abort, with a clear out-of-memory message, in {function} after {call} fails"
+            )
+        }
+        ProblemKind::UncaughtException if location.is_python() && trial.signal.is_none() => {
+            format!(
+                "{} in {function} after {} fails",
+                one_line(trial.exception.as_deref().unwrap_or("an exception"), 120),
+                if one_target { &call } else { "a call" }
+            )
+        }
         ProblemKind::WrongCause if let Some(loss) = loss => {
             format!("the caller is not told the cause: {loss}")
         }
@@ -103,7 +115,7 @@ fn title(members: &[Member], location: &Frame) -> String {
 type Member<'a> = (&'a Trial, &'a Site, Blame<'a>);
 
 /// What a cause's id is made from: names, and which of its function's calls fails. No offset, line or
-/// file name is part of it, since a rebuild changes those.
+/// library's name is part of it, since a rebuild changes those.
 fn stable_name(report: &Report, members: &[Member]) -> String {
     let (trial, site, blame) = &members[0];
     let mut calls: Vec<_> = members
@@ -120,7 +132,15 @@ fn stable_name(report: &Report, members: &[Member]) -> String {
         .map(|(_, function, _)| function.map_or_else(|| site.target(), str::to_owned))
         .collect();
     let is_readiness = trial.problem_kind() == ProblemKind::ReadyWhileFailing;
-    format!("{} {functions:?} {ordinal:?} {is_readiness}", trial.verdict)
+    // Many Python files have a function of one name, and no rebuild renames a file.
+    let in_python = blame.location.filter(|frame| frame.is_python());
+    let file = in_python
+        .and_then(|frame| frame.unit().rsplit('/').next())
+        .unwrap_or_default();
+    format!(
+        "{} {functions:?} {ordinal:?} {is_readiness}{file}",
+        trial.verdict
+    )
 }
 
 /// The causes of all of the report's findings, the most important first.

@@ -115,6 +115,9 @@ pub(crate) fn detail(finding: &Finding, run: &Facts) -> String {
     if finding.marks.contains(&Mark::GaveUpDevice) {
         line += "; it gave up the device and went on without it";
     }
+    if finding.marks.contains(&Mark::Deliberate) {
+        line += "; the stop was deliberate";
+    }
     if let Some(crash) = &finding.worker_crash {
         line += &format!(
             "; the server replaced a worker that ended in {}",

@@ -6,7 +6,7 @@ use std::path::Path;
 use faultsweep_inject::Api;
 
 use crate::model::text::{one_line, plural, shell_word};
-use crate::model::{Facts, Gap, GapKind, Report};
+use crate::model::{Facts, Gap, GapKind, Report, Site};
 
 /// The start of the file name of each API's library.
 const LIBRARIES: [(Api, &str); 5] = [
@@ -38,6 +38,10 @@ pub(crate) fn baseline_gaps(baselines: [&Facts; 2], apis: &[Api], repeats: bool)
         kind: GapKind::UnknownInterface,
         detail: one_line(what, 400),
     }));
+    gaps.extend(snapshot.left_out_imports.then(|| Gap {
+        kind: GapKind::ImportSites,
+        detail: "the host requests of Python's start-up, and of its imports of libraries, were left out (--include-imports tries them)".to_owned(),
+    }));
     let is_loaded = |library: &str| {
         snapshot
             .libraries
@@ -57,6 +61,48 @@ pub(crate) fn baseline_gaps(baselines: [&Facts; 2], apis: &[Api], repeats: bool)
         detail: "the server fails when its request is repeated with no fault, so what each failure leaves behind was not looked for".to_owned(),
     }));
     gaps
+}
+
+/// The gap for an allocator that serves requests from mappings of its own, if `sites` or `baseline` show one.
+pub(crate) fn allocator_gap(sites: &[Site], baseline: &Facts, apis: &[Api]) -> Option<Gap> {
+    /// The start of the names of each allocator's functions, when it is linked in under a prefix.
+    const ALLOCATORS: [(&str, &[&str]); 3] = [
+        ("jemalloc", &["_rjem_", "je_"]),
+        ("mimalloc", &["mi_", "_mi_"]),
+        ("tcmalloc", &["tcmalloc::"]),
+    ];
+    let mappings = sites.iter().filter(|site| site.function == "mmap");
+    let by_name = mappings
+        .filter_map(|site| site.frames.first())
+        .find_map(|frame| {
+            let is_its = |prefix: &&str| {
+                frame
+                    .symbol
+                    .as_ref()
+                    .is_some_and(|name| name.starts_with(prefix))
+            };
+            let (name, _) = ALLOCATORS
+                .iter()
+                .find(|(_, prefixes)| prefixes.iter().any(is_its))?;
+            Some(format!(
+                "{} has its own {name}",
+                one_line(&frame.module, 200)
+            ))
+        });
+    let own = by_name.or_else(|| {
+        baseline
+            .snapshot
+            .own_allocators
+            .first()
+            .map(|what| one_line(what, 300))
+    });
+    Some(Gap {
+        kind: GapKind::UnseenAllocator,
+        detail: format!(
+            "{}, whose requests the hooks cannot see; only its calls of mmap can fail",
+            own.filter(|_| apis.contains(&Api::Host))?
+        ),
+    })
 }
 
 /// The gap for a run with no fault that no longer agrees with the baselines, as `disagreement` says.

@@ -71,11 +71,13 @@ fn commands(report: &Report, trial: &Trial, site: &Site) -> String {
     let command = command
         .into_iter()
         .map(|word| word.to_str().map(with_port).map_or(word, OsString::from));
-    let apis = if options.apis.is_empty() {
+    let mut flags = if options.apis.is_empty() {
         String::new()
     } else {
         format!(" --api {}", shell_word(options.apis.join(",")))
     };
+    flags.extend(options.min_size.map(|bytes| format!(" --min-size {bytes}")));
+    flags.extend(options.include_imports.then_some(" --include-imports"));
     let input = options
         .stdin
         .as_ref()
@@ -83,7 +85,7 @@ fn commands(report: &Report, trial: &Trial, site: &Site) -> String {
     let rule = shell_word(rule_for_any_build(report, trial, site));
     let mut lines = Vec::from_iter(options.reset.as_deref().map(with_port));
     lines.push(format!(
-        "faultsweep run{apis} --fault {rule} -- {}{input}",
+        "faultsweep run{flags} --fault {rule} -- {}{input}",
         shell_line(command)
     ));
     if let Some(probe) = &options.probe {

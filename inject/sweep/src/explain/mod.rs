@@ -12,7 +12,7 @@ mod summary;
 mod trail;
 
 pub(crate) use detail::detail;
-pub(crate) use gaps::{baseline_gaps, damaged_state_gap};
+pub(crate) use gaps::{allocator_gap, baseline_gaps, damaged_state_gap};
 pub(crate) use portable::portable_rule;
 pub use summary::{Group, Paint};
 pub(crate) use trail::lost_status;

@@ -105,7 +105,7 @@ fn failed(role: Role, answer: &Answer, seconds: f64) -> String {
 
 /// Refuses a baseline that made no call in the `wanted` APIs.
 pub fn check_calls(run: &Facts, wanted: &[Api], language: impl FnOnce() -> Language) -> Result<()> {
-    if !run.snapshot.sites.is_empty() {
+    if run.snapshot.sites.iter().any(|seen| seen.hits > 0) {
         return Ok(());
     }
     if run.role == Role::Closure {
@@ -133,7 +133,19 @@ pub fn check_calls(run: &Facts, wanted: &[Api], language: impl FnOnce() -> Langu
     if !others.is_empty() {
         message += &format!("\n  It does use other APIs: try --api {}.", names(&others));
     }
-    for what in &run.snapshot.unseen {
+    message += if !wanted.contains(&Api::Host) {
+        "\n  A program that computes on the CPU has host memory to fail: try --api host."
+    } else if run.snapshot.left_out_imports {
+        "\n  Host: only requests from --min-size up count, and not those of Python's start-up and imports; lower it, or give --include-imports."
+    } else {
+        "\n  Host: only requests from --min-size up count; lower it."
+    };
+    for what in run
+        .snapshot
+        .unseen
+        .iter()
+        .chain(&run.snapshot.own_allocators)
+    {
         message += &format!("\n  A gap in coverage: {}.", one_line(what, 400));
     }
     let causes = [

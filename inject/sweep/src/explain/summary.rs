@@ -131,15 +131,17 @@ impl<'a> Group<'a> {
                 .map(|callers| ("in", callers)),
         );
         let describe = |(file, line): (&str, u32)| format!("{}:{line}", one_line(file, 200));
-        // The edit is not always where the call that failed is made.
-        let call = site
+        // The edit is not always where the call that failed is made. A line of Python does not stand
+        // for a place in the native library that it calls.
+        let is_in_python = site.frames.iter().any(Frame::is_python);
+        let edit = self
             .location()
-            .filter(|&call| Some(call) != self.location());
+            .filter(|_| self.cause.location.file.is_some() || !is_in_python);
+        let call = site.location().filter(|&call| Some(call) != edit);
         rows.extend(call.map(|call| ("call", describe(call))));
         rows.push((
             "at",
-            self.location()
-                .map_or_else(|| self.cause.location.describe(), describe),
+            edit.map_or_else(|| self.cause.location.describe(), describe),
         ));
         // The detail quotes the key line, which reads better in a row of its own.
         let key_line = trial.key_line.as_deref();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use faultsweep_inject::state::SiteHits;
-use faultsweep_inject::{FunctionId, RawFrame, SiteId, Snapshot};
+use faultsweep_inject::{Api, FunctionId, RawFrame, SiteId, Snapshot};
 
 use crate::model::Site;
 
@@ -196,6 +196,13 @@ impl Sites {
             .filter(|seen| !is_a_layers(seen))
             .map(describe)
             .collect()
+    }
+
+    /// Whether `id` is a host request that only one baseline made, as when it filled a cache, or a
+    /// buffer happened to grow there. No trial can count on meeting it.
+    pub fn is_chance_request(&self, id: &str) -> bool {
+        let seen = id.parse().ok().and_then(|id| self.by_id.get(&id));
+        seen.is_some_and(|seen| seen.function.api() == Api::Host && seen.hits.contains(&0))
     }
 
     /// A site that both baselines reached equally often, and that `run` does not reach.

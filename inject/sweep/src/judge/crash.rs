@@ -311,3 +311,12 @@ fn reported_death(
         RuntimeReportKind::Exception { .. } | RuntimeReportKind::HostLeak(_) => None,
     }
 }
+
+/// Whether a program that so ended, with these last words, chose to stop because memory had run out.
+/// Rust's runtime does.
+pub(super) fn is_deliberate(crash: &Crash, last_words: &str) -> bool {
+    matches!(
+        crash,
+        Crash::Signal(libc::SIGABRT) | Crash::Panic(Some(Language::Go))
+    ) && scan_text(last_words).class() == Class::OutOfMemory
+}

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use faultsweep_inject::state::{Reach, SiteHits};
-use faultsweep_inject::{RawFrame, SiteId};
+use faultsweep_inject::{Api, RawFrame, SiteId};
 
 use super::ends::BaselineEnds;
 use crate::model::{Facts, HeldMemory, MemoryInUse, Role};
@@ -21,6 +21,8 @@ const FEWEST_REPEATS: usize = 4;
 struct Held {
     memory: HeldMemory,
     abandoned: bool,
+    /// Programs leave much of their own heap to the system, so there only a lost block is a leak.
+    is_on_host: bool,
     /// Indexed by [`Reach`].
     blocks: [u64; 3],
 }
@@ -127,6 +129,10 @@ impl BaselineMemory {
             let held = by_site.entry(site).or_insert(Held {
                 memory,
                 abandoned: false,
+                is_on_host: run
+                    .snapshot
+                    .site(holding.site)
+                    .is_some_and(|site| site.function.api() == Api::Host),
                 blocks: [0; 3],
             });
             held.abandoned |= holding.abandoned;
@@ -233,6 +239,7 @@ impl BaselineMemory {
             let usual = self.held.get(&held.memory.site).copied();
             held.memory.bytes = held.memory.bytes.saturating_sub(usual.unwrap_or(0));
             let counts = match (self.sites.contains(&held.memory.site), usual) {
+                _ if held.is_on_host && held.blocks[Reach::Lost as usize] == 0 => false,
                 _ if is_bounded && !held.abandoned => false,
                 (true, None) => true,
                 (true, Some(_)) => !replaced,

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use faultsweep_classifier::{Class, Evidence, classify, scan_text};
+use faultsweep_inject::python::blames_something_else;
 use regex::Regex;
 
 use super::output::BaselineOutput;
@@ -13,6 +14,7 @@ use crate::model::text::{one_line, pattern};
 const WIDTH: usize = 300;
 
 /// The class that an answer gives its caller.
+#[derive(Clone)]
 pub(super) struct NamedClass {
     pub class: Class,
     /// The line that shows it.
@@ -39,7 +41,7 @@ impl NamedClass {
 
     /// The class that the text of a failed run names.
     pub fn in_failure(novel: &str, usual: &BaselineOutput) -> Self {
-        let message = without_advice(novel);
+        let message = without_asides(&without_advice(novel));
         let plain = Self::read(&message, &message, true);
         if plain.class != Class::Failed {
             return plain;
@@ -104,6 +106,26 @@ fn without_advice(text: &str) -> String {
         .filter(is_statement)
         .collect::<Vec<_>>()
         .join("\n")
+}
+
+/// `text` without the log lines that do not tell the caller why the run failed: those for debugging,
+/// and every one below the level of an error if the run's last words blame something else.
+fn without_asides(text: &str) -> String {
+    /// A level's name near the start of a line: in capitals, in brackets, as a prefix, or as a key's value.
+    fn level(names: &str) -> Regex {
+        pattern(&format!(
+            r#"^.{{0,80}}?(?:\b(?:{names})\b|(?i:\[ *(?:{names}) *\]|level"?[=:] ?"?(?:{names})\b))|^(?i:{names}):"#
+        ))
+    }
+    static DEBUG: LazyLock<Regex> = LazyLock::new(|| level("DEBUG|TRACE"));
+    static BELOW_ERROR: LazyLock<Regex> =
+        LazyLock::new(|| level("DEBUG|TRACE|INFO|NOTICE|WARN|WARNING"));
+    let last_words = text.lines().rfind(|line| !BELOW_ERROR.is_match(line));
+    let misleads = last_words.is_some_and(|line| {
+        blames_something_else(line) && classify(line).class() != Class::OutOfMemory
+    });
+    let aside = if misleads { &BELOW_ERROR } else { &DEBUG };
+    Vec::from_iter(text.lines().filter(|line| !aside.is_match(line))).join("\n")
 }
 
 /// The classifier takes a failure that is retried to be over. If the last line is still about the

@@ -7,6 +7,7 @@ mod ends;
 mod leak;
 mod message;
 mod output;
+mod python;
 mod results;
 
 use std::collections::HashSet;
@@ -15,11 +16,13 @@ use contract::Contract;
 use crash::Death;
 use ends::BaselineEnds;
 use faultsweep_classifier::{Class, stated_status};
+use faultsweep_inject::python::without_tracebacks;
 use faultsweep_inject::state::Uses;
-use faultsweep_inject::{Ability, FunctionId, SiteId};
+use faultsweep_inject::{Ability, Api, FunctionId, SiteId};
 use leak::BaselineMemory;
 use message::NamedClass;
 use output::BaselineOutput;
+use python::BaselineExceptions;
 use results::ExpectedResults;
 
 use crate::model::{
@@ -47,6 +50,7 @@ pub(crate) struct Judge {
     /// What a server or a closure prints, which is no evidence but can show a crash.
     logged: BaselineOutput,
     ends: BaselineEnds,
+    exceptions: BaselineExceptions,
     uses: Vec<Uses>,
     answers_twice: bool,
     /// Whether it is a server that ends when it is asked to, and whether it ends by itself.
@@ -90,6 +94,7 @@ impl Judge {
             }),
             logged: output(log_of),
             ends: BaselineEnds::of(baselines),
+            exceptions: BaselineExceptions::of(baselines),
             uses: baselines[1].snapshot.uses.clone(),
             answers_twice: baselines[1].second.is_some(),
             stops: baselines
@@ -100,8 +105,10 @@ impl Judge {
     }
 
     pub fn judge(&self, run: &Facts, injected: &Injected) -> Finding {
-        let novel = self.said.novel(&run.first.said);
-        let named = NamedClass::of(&run.first, &novel, &self.said);
+        let novel = self.said.novel(&without_tracebacks(&run.first.said));
+        let printed = NamedClass::of(&run.first, &novel, &self.said);
+        let told = self.exceptions.told(run, &injected.classes, &printed);
+        let (named, raised_at) = told.unwrap_or((printed, Stack::default()));
         let mut finding = Finding {
             verdict: if self.exit_only {
                 Verdict::Unchecked
@@ -135,7 +142,10 @@ impl Judge {
         } else if finding.verdict == Verdict::Recovered && self.gave_up_device(run, injected) {
             finding.marks.push(Mark::GaveUpDevice);
         }
-        if run.first.failed && finding.key_line.is_none() && finding.verdict > Verdict::Crashed {
+        if finding.verdict == Verdict::Misreported {
+            finding.throw_frames = raised_at;
+        }
+        if run.first.failed && finding.key_line.is_none() && finding.verdict > Verdict::Swallowed {
             finding.key_line = message::last_statement(&finding.novel);
         }
         finding
@@ -152,14 +162,16 @@ impl Judge {
             Role::Server | Role::Closure => (&self.logged, self.logged.novel(&log_of(run))),
             Role::Command => (&self.said, finding.novel.clone()),
         };
-        let dying_words = || message::dying_words(&log, &usual.novel(&run.stderr.text()));
+        let dying_words =
+            || message::dying_words(&log, &usual.novel(&without_tracebacks(&run.stderr.text())));
         if let Some(hang) = self.hang(run) {
             (finding.key_line, finding.crash_frames) = (dying_words(), run.hang_frames.clone());
             return Some(Problem::Hang(hang));
         }
         let death = self
             .ends
-            .death(run, &injected.classes, &log, self.exit_only);
+            .death(run, &injected.classes, &log, self.exit_only)
+            .or_else(|| self.exceptions.death(run));
         if let Some(death) = death.or_else(|| self.server_end(run, injected, &finding.novel, &log))
         {
             let serves_on =
@@ -172,6 +184,10 @@ impl Judge {
                     .or_else(dying_words);
                 (finding.signal, finding.crash_frames, finding.throw_frames) =
                     (death.signal, death.frames, death.throw_frames);
+                let last_words = finding.key_line.as_deref().unwrap_or_default();
+                finding.marks.extend(
+                    crash::is_deliberate(&death.crash, last_words).then_some(Mark::Deliberate),
+                );
                 return Some(Problem::Crash(death.crash));
             }
             finding.marks.push(Mark::ReplacedWorker);
@@ -183,6 +199,11 @@ impl Judge {
             .then(|| self.results.difference(&run.first, true))
             .flatten();
         let worse = wrong
+            .or_else(|| {
+                self.exceptions
+                    .failed_assertion(run)
+                    .inspect(|_| finding.key_line = None)
+            })
             .map(Problem::WrongResult)
             .or_else(|| self.poison(run, injected, finding).map(Problem::Poison));
         worse
@@ -398,7 +419,7 @@ impl Judge {
             after_fault == 0
                 && usual > 0
                 && (total < usual || failed_to_compute)
-                && function.api() != faultsweep_inject::Api::Linked
+                && ![Api::Linked, Api::Host].contains(&function.api())
         })
     }
 }

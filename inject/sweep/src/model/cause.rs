@@ -45,6 +45,10 @@ pub enum GapKind {
     IncompleteStack,
     /// An API's library is loaded, but no allocation went through it.
     NoAllocationSeen,
+    /// A program has an allocator of its own, so that its host requests are seen only in part.
+    UnseenAllocator,
+    /// The host requests of Python's start-up and imports were left out.
+    ImportSites,
     /// A server could not be asked repeatedly, so that slow leaks would not show.
     NoRepeats,
     /// Sites of the system's own Vulkan layers were left out.

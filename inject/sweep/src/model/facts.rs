@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use faultsweep_classifier::Status;
 use faultsweep_inject::Snapshot;
+use faultsweep_inject::python::{Exception, Origin};
 use faultsweep_inject::state::Handling;
 
 use super::text::signal_name;
@@ -159,6 +160,16 @@ pub(crate) struct RuntimeReport {
     pub frames: Stack,
 }
 
+/// A Python exception that ended a process, a thread or a test.
+#[derive(Clone, Debug)]
+pub(crate) struct UncaughtException {
+    pub pid: u32,
+    pub origin: Origin,
+    pub exception: Exception,
+    /// The traceback of the exception in its chain that says what happened.
+    pub frames: Stack,
+}
+
 /// What a server holds between two requests.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct MemoryInUse {
@@ -210,6 +221,7 @@ pub struct Facts {
     pub(crate) signals: Vec<FatalSignal>,
     pub(crate) throws: Vec<Throw>,
     pub(crate) reports: Vec<RuntimeReport>,
+    pub(crate) exceptions: Vec<UncaughtException>,
     /// Where the thread that met the fault was, when the run did not end.
     pub(crate) hang_frames: Stack,
     /// Processes that made hooked calls, and were still there when the run was ended.
@@ -244,6 +256,7 @@ impl Facts {
             signals: Vec::new(),
             throws: Vec::new(),
             reports: Vec::new(),
+            exceptions: Vec::new(),
             hang_frames: Stack::default(),
             survivors: Vec::new(),
             left_running: Vec::new(),

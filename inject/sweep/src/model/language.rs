@@ -37,7 +37,7 @@ impl Language {
                 .filter_map(|frame| frame.symbol.as_deref())
                 .any(wanted)
         };
-        if frame.module.contains("python") {
+        if frame.is_python() || frame.is_interpreter() {
             Self::Python
         } else if let Some(language) = frame.file.as_deref().and_then(Self::of_file) {
             language

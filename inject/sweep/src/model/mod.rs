@@ -23,7 +23,7 @@ pub use error::{Context, Error, Result};
 pub use facts::Facts;
 pub(crate) use facts::{
     Answer, End, FLOOD_BYTES, FatalSignal, MemoryInUse, Role, RuntimeReport, RuntimeReportKind,
-    ServerFacts, Throw,
+    ServerFacts, Throw, UncaughtException,
 };
 pub use finding::ProblemKind;
 pub(crate) use finding::{

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use faultsweep_inject::{Api, FaultSpec};
+use faultsweep_inject::{Api, FaultSpec, Setup};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString, VariantNames};
@@ -71,7 +71,7 @@ impl Hits {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
-    /// The APIs to sweep. Empty means all that the program uses.
+    /// The APIs to sweep. Empty means all that the program uses, but for `host`.
     pub apis: Vec<String>,
     /// The faults to try. Empty means the four that the program is told of.
     pub faults: Vec<String>,
@@ -119,6 +119,15 @@ pub struct Options {
     /// Also sweep the calls that the system's Vulkan layers make.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub layers: bool,
+    /// The smallest host request that is a site, in bytes. `None` means 64 KiB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_size: Option<u64>,
+    /// Also sweep the host requests of Python's start-up, and of its imports of libraries.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub include_imports: bool,
+    /// Python modules that are imported once, before the runs are forked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub imports: Vec<String>,
 }
 
 impl Options {
@@ -159,6 +168,7 @@ impl Options {
             "apis" => "api",
             "ignore_keys" => "ignore-key",
             "outputs" => "output",
+            "imports" => "import",
             other => other,
         };
         let word = |value: &Value| {
@@ -189,19 +199,46 @@ impl Options {
     /// When one is unknown.
     pub fn parsed_apis(&self) -> Result<Vec<Api>> {
         if self.apis.is_empty() {
-            return Ok(Api::all());
+            return Ok(Api::defaults());
         }
-        let unknown = |name| {
-            let all: Vec<&str> = Api::all().into_iter().map(Into::into).collect();
-            Error::Usage(format!(
-                "unknown API `{name}`; the APIs are {}",
-                all.join(", ")
-            ))
-        };
         self.apis
             .iter()
-            .map(|name| name.parse().map_err(|_| unknown(name)))
+            .map(|name| name.parse().map_err(|_| Error::Usage(Api::unknown(name))))
             .collect()
+    }
+
+    /// What a run with these options and no rule is asked to do.
+    ///
+    /// # Errors
+    ///
+    /// When an API is unknown.
+    pub fn setup(&self) -> Result<Setup> {
+        let mut setup = Setup::default();
+        setup.apis = self.parsed_apis()?;
+        setup.min_size = self.min_size.unwrap_or(setup.min_size);
+        setup.include_imports = self.include_imports;
+        Ok(setup)
+    }
+
+    /// Refuses the options for host memory in a run of `setup` that has no host faults.
+    ///
+    /// # Errors
+    ///
+    /// When one is given in vain.
+    pub fn check_host(&self, setup: &Setup) -> Result<()> {
+        let given = [
+            ("--min-size", self.min_size.is_some()),
+            ("--include-imports", self.include_imports),
+        ];
+        match given
+            .into_iter()
+            .find(|(_, is_given)| *is_given && !setup.hooks_host())
+        {
+            Some((flag, _)) => Err(Error::Usage(format!(
+                "{flag} is about host memory, so it needs --api host"
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn parsed_faults(&self) -> Result<Vec<FaultSpec>> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, LazyLock};
 
+use faultsweep_inject::python::{self, Source};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -46,7 +47,7 @@ pub struct Site {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Frame {
-    /// The name of the executable or library.
+    /// The name of the executable or library, or `python` for a frame of Python.
     pub module: String,
     /// The return address within it, in hexadecimal.
     pub offset: String,
@@ -58,6 +59,9 @@ pub struct Frame {
     /// The line in `file`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+    /// Whether it is a line of the user's Python, in a `try` block that has an `except`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_try: bool,
 }
 
 /// Frames, innermost first. Equal stacks share their memory, since thousands of trials can have one.
@@ -100,9 +104,43 @@ impl Serialize for Stack {
 }
 
 impl Frame {
-    /// Its function, or in stripped code its module and offset.
+    /// For a frame of Python, whose code it is.
+    pub(crate) fn python_source(&self) -> Option<Source> {
+        let is_python = self.module == python::MODULE && self.offset == "0x0";
+        Some(Source::of(
+            self.file.as_ref().filter(|_| is_python)?.as_bytes(),
+        ))
+    }
+
+    /// Whether it is a frame of Python.
+    pub fn is_python(&self) -> bool {
+        self.python_source().is_some()
+    }
+
+    /// Whether it is a line of Python that is in no library.
+    pub(crate) fn is_users_python(&self) -> bool {
+        self.python_source() == Some(Source::User)
+    }
+
+    /// Whether it is one of the Python interpreter's own native frames.
+    pub(crate) fn is_interpreter(&self) -> bool {
+        python::is_interpreter(self.module.as_bytes()) && !self.is_python()
+    }
+
+    /// What its function's name is unique in: its module, or in Python its file.
+    pub(crate) fn unit(&self) -> &str {
+        self.file
+            .as_deref()
+            .filter(|_| self.is_python())
+            .unwrap_or(&self.module)
+    }
+
+    /// Its function, or in stripped code its module and offset. The top level of a Python file has the file's name.
     pub(crate) fn name(&self) -> String {
         match &self.symbol {
+            Some(symbol) if symbol == "<module>" => {
+                one_line(self.unit().rsplit('/').next().unwrap_or_default(), 120)
+            }
             Some(symbol) => one_line(symbol, 120),
             None => format!(
                 "{}+{}",
@@ -131,7 +169,7 @@ impl Frame {
 
     /// Whether both are in one named function.
     pub(crate) fn is_in_function_of(&self, other: &Self) -> bool {
-        self.symbol.is_some() && self.symbol == other.symbol && self.module == other.module
+        self.symbol.is_some() && self.symbol == other.symbol && self.unit() == other.unit()
     }
 
     /// Whether the frame is the program's, and not a runtime's, a driver's or a binding's.
@@ -154,6 +192,8 @@ impl Frame {
             "libvulkan.so",
             "libVkLayer",
             "libffi",
+            "_ctypes.",
+            "_cffi_backend.",
             "libfaultsweep",
             "ld-linux",
         ];
@@ -180,12 +220,20 @@ impl Frame {
             "/libsanitizer/",
             "node:",
         ];
+        const TEST_RUNNERS: [&str; 3] = ["/_pytest/", "/pluggy/", "/faultsweep/"];
+        if let Some(source) = self.python_source() {
+            let is_test_runner = TEST_RUNNERS
+                .iter()
+                .any(|folder| self.unit().contains(folder));
+            return source == Source::User || (source == Source::Package && !is_test_runner);
+        }
         let symbol = self
             .symbol
             .as_deref()
             .unwrap_or_default()
             .trim_start_matches('<');
         !self.module.is_empty()
+            && !self.is_interpreter()
             && !MODULES.iter().any(|module| self.module.starts_with(module))
             && !SYMBOLS.iter().any(|prefix| symbol.starts_with(prefix))
             && !FILES
@@ -205,11 +253,20 @@ impl Site {
         }
     }
 
-    /// The file and line that makes the call, if known.
+    /// The file and line that makes the call, if known. Where the call is made inside a library that
+    /// has no lines, or inside a Python package, it is the user's line of Python that leads there.
     pub fn location(&self) -> Option<(&str, u32)> {
-        let innermost = || self.frames.iter().find(|frame| frame.is_own());
-        let own = self.file.as_deref().zip(self.line);
-        own.or_else(|| innermost().and_then(|frame| frame.file.as_deref().zip(frame.line)))
+        let own = || self.frames.iter().filter(|frame| frame.is_own());
+        let innermost = own()
+            .next()
+            .filter(|frame| frame.python_source() != Some(Source::Package));
+        let in_python = [
+            own().find(|frame| frame.is_users_python()),
+            own().find(|frame| frame.is_python()),
+        ];
+        let mut lines = [innermost].into_iter().chain(in_python).flatten();
+        let of_frames = || lines.find_map(|frame| frame.file.as_deref().zip(frame.line));
+        self.file.as_deref().zip(self.line).or_else(of_frames)
     }
 
     /// The names of the program's own functions on the stack, innermost first.

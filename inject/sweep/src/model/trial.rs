@@ -149,6 +149,8 @@ pub enum Mark {
     ReplacedWorker,
     /// It left files behind that change later runs.
     DamagedState,
+    /// It said that memory had run out, and then ended the process on purpose.
+    Deliberate,
     /// A mark of a later release.
     #[serde(other)]
     Other,
@@ -195,7 +197,7 @@ pub struct Trial {
     /// Where it crashed, or where the thread that met the fault hung.
     #[serde(default, skip_serializing_if = "Stack::is_empty")]
     pub crash_frames: Stack,
-    /// Where a C++ exception that nothing caught was thrown.
+    /// Where an exception that nothing caught was thrown or raised.
     #[serde(default, skip_serializing_if = "Stack::is_empty")]
     pub throw_frames: Stack,
     /// What each of ggml's and the engine's entry points returned after the fault, innermost first.

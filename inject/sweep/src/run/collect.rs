@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use faultsweep_inject::observe::request_stack;
 use faultsweep_inject::state::{Handling, StackKind, ThreadStack};
-use faultsweep_inject::{Snapshot, State};
+use faultsweep_inject::{RawFrame, Snapshot, State};
 
 use super::process::{Tree, procfs};
 use super::{frames_of, reports};
-use crate::model::{End, Facts, FatalSignal, Throw};
+use crate::model::{End, Facts, FatalSignal, Throw, UncaughtException};
 
 /// Has the thread that met the fault record where it is. If that has ended, another has to do.
 pub(super) fn request_hang_stack(tree: &Tree, state: &State) {
@@ -124,6 +124,15 @@ fn add_stacks(facts: &mut Facts, snapshot: &Snapshot) {
             exit_frames: exit_of(stack)
                 .map(|exit| frames_of(&exit.frames).into())
                 .unwrap_or_default(),
+        }
+    }));
+    facts.exceptions = Vec::from_iter(snapshot.uncaught.iter().map(|uncaught| {
+        let traceback = uncaught.exception.meaning().1.frames.iter().cloned();
+        UncaughtException {
+            pid: uncaught.pid,
+            origin: uncaught.origin,
+            exception: uncaught.exception.clone(),
+            frames: frames_of(&Vec::from_iter(traceback.map(RawFrame::in_python))).into(),
         }
     }));
     if let Some(stack) = of_kind(StackKind::Hang).next() {

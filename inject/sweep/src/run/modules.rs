@@ -5,6 +5,9 @@ use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use faultsweep_inject::RawFrame;
+use faultsweep_inject::python::Source;
+
 use crate::model::text::shell_word;
 use crate::model::{Error, Facts, Language, Result, code_in, hash_of};
 
@@ -24,6 +27,18 @@ struct Module {
     rewritten: bool,
 }
 
+/// The file that a frame's place depends on, unless it is an installed file of Python.
+fn file_of(frame: &RawFrame) -> Option<PathBuf> {
+    match &frame.python {
+        Some(place) => place
+            .file
+            .as_ref()
+            .filter(|file| Source::of(file.as_bytes()) == Source::User)
+            .map(PathBuf::from),
+        None => Some(frame.module.clone()),
+    }
+}
+
 /// Notices a change to the program or its libraries. Site ids and the right result are those of one build.
 pub(crate) struct ModuleWatch(BTreeMap<PathBuf, Module>);
 
@@ -35,7 +50,7 @@ impl ModuleWatch {
             .sites
             .iter()
             .flat_map(|seen| &seen.site.frames);
-        let mut on_stacks: BTreeSet<_> = frames.map(|frame| frame.module.clone()).collect();
+        let mut on_stacks: BTreeSet<_> = frames.filter_map(file_of).collect();
         on_stacks.extend(code_in(command));
         let module = |path: &PathBuf| {
             // A test program can be very large, and nothing rebuilds it while it runs.

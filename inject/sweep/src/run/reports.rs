@@ -109,6 +109,7 @@ fn frames(lines: &[&str], line: &Regex, default_module: &str) -> Stack {
             symbol: group("symbol"),
             file: group("file"),
             line: group("line").and_then(|line| line.parse().ok()),
+            in_try: false,
         }
     };
     Vec::from_iter(found.take(MOST_FRAMES).map(frame)).into()
@@ -257,6 +258,7 @@ fn rust(start: &Captures, lines: &[&str]) -> Option<RuntimeReport> {
         symbol: None,
         file: Some(start[1].to_owned()),
         line: start[2].parse().ok(),
+        in_try: false,
     };
     report(
         kind,

@@ -2,10 +2,13 @@
 
 use std::sync::LazyLock;
 
+use faultsweep_classifier::decode;
 use faultsweep_inject::catalog::linked::POINT;
-use faultsweep_inject::{RawFrame, Symbolizer};
+use faultsweep_inject::state::{Handling, StackKind, ThreadStack};
+use faultsweep_inject::{RawFrame, Snapshot, Symbolizer};
 use parking_lot::Mutex;
 
+use super::python_source::{is_in_try, short_path};
 use crate::model::{Frame, Site};
 
 /// One for all jobs, since it holds the debug information of every module that it has read.
@@ -19,15 +22,41 @@ pub(crate) fn frames_of(stack: &[RawFrame]) -> Vec<Frame> {
 fn resolve(stack: &[RawFrame], symbolizer: &mut Symbolizer) -> Vec<Frame> {
     let mut frames = Vec::new();
     for raw in stack {
-        frames.extend(symbolizer.resolve(raw).iter().map(|symbol| Frame {
-            module: raw.module_name().to_string_lossy().into_owned(),
-            offset: format!("{:#x}", raw.offset),
-            symbol: symbol.name.clone(),
-            file: symbol.file.clone(),
-            line: symbol.line,
+        frames.extend(symbolizer.resolve(raw).iter().map(|symbol| {
+            let mut frame = Frame {
+                module: raw.module_name().to_string_lossy().into_owned(),
+                offset: format!("{:#x}", raw.offset),
+                symbol: symbol.name.clone(),
+                file: symbol.file.clone(),
+                line: symbol.line,
+                in_try: false,
+            };
+            if let Some((file, line)) = symbol
+                .file
+                .as_deref()
+                .zip(symbol.line)
+                .filter(|_| frame.is_users_python())
+            {
+                frame.in_try =
+                    std::fs::read(file).is_ok_and(|source| is_in_try(&decode(&source), line));
+                frame.file = Some(short_path(file));
+            }
+            frame
         }));
     }
     frames
+}
+
+/// Each signal that has ended a process of a run that observes, with its stack.
+pub fn crash_stacks(snapshot: &Snapshot) -> impl Iterator<Item = (i32, Vec<Frame>)> {
+    let is_fatal = |stack: &&ThreadStack| {
+        stack.kind == StackKind::Signal && stack.handling != Handling::Returned
+    };
+    snapshot
+        .stacks
+        .iter()
+        .filter(is_fatal)
+        .map(|stack| (stack.signal, frames_of(&stack.frames)))
 }
 
 /// The name of the function that holds `frame`, whatever is inlined into it.

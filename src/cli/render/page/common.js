@@ -22,6 +22,7 @@ const MEANINGS = {
 
 /** What a trial's marks are called, and what they mean. */
 const MARKS = new Map([
+  ["deliberate", { name: "deliberate", meaning: "The program said that memory had run out, and then ended itself on purpose." }],
   ["gave_up_device", { name: "gave up the device", meaning: "The program stopped using the device and went on without it, which may be much slower." }],
   ["replaced_worker", { name: "replaced a worker", meaning: "A worker process crashed, and the program started another in its place." }],
   ["damaged_state", { name: "damaged later runs", meaning: "This trial left files behind that change later runs. With --reset, a command of yours restores them before each run." }],

@@ -2,23 +2,24 @@
 
 mod deadlock;
 pub(super) mod procfs;
-mod reaper;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use deadlock::DeadlockWatch;
+use faultsweep_inject::python::forks::STREAMS;
+use faultsweep_inject::reaper::{self, Message};
 use faultsweep_inject::{State, Watch};
-use reaper::Message;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions};
 
@@ -46,6 +47,8 @@ pub(crate) struct Stream {
 /// A process and all its descendants. Dropping it kills what is left of them.
 pub(crate) struct Tree {
     reaper: Pid,
+    /// A reaper that an interpreter has forked is not our child.
+    is_reaper_ours: bool,
     socket: UnixStream,
     /// Whether the reaper still has processes to look after.
     inhabited: bool,
@@ -120,6 +123,34 @@ impl Tree {
         )
     }
 
+    /// Has the interpreter that listens at `server` fork the run of `state`, which reads `input`.
+    pub fn fork_at(server: &Path, input: &Path, state: &State) -> io::Result<Self> {
+        let ((out, out_end), (err, err_end)) = (io::pipe()?, io::pipe()?);
+        let ends = [&out_end, &err_end]
+            .map(|end| format!("/proc/{}/fd/{}", std::process::id(), end.as_raw_fd()));
+        state.leave_message(
+            STREAMS,
+            &[
+                input.as_os_str().as_bytes(),
+                ends[0].as_bytes(),
+                ends[1].as_bytes(),
+            ]
+            .join(&0),
+        );
+        let (mut socket, mut reaper) = (UnixStream::connect(server)?, [0; 4]);
+        writeln!(socket, "{}", state.path().unwrap_or_default().display())?;
+        socket.read_exact(&mut reaper)?;
+        let reaper = Pid::from_raw(i32::from_ne_bytes(reaper)).ok_or(io::ErrorKind::InvalidData)?;
+        let mut tree = Self::adopt(
+            reaper,
+            socket,
+            [Some(out.into()), Some(err.into())],
+            Some(state),
+        )?;
+        tree.is_reaper_ours = false;
+        Ok(tree)
+    }
+
     fn adopt(
         reaper: Pid,
         socket: UnixStream,
@@ -132,6 +163,7 @@ impl Tree {
         });
         let mut tree = Self {
             reaper,
+            is_reaper_ours: true,
             socket,
             inhabited: true,
             root: 0,
@@ -330,6 +362,12 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
+        if !self.is_reaper_ours {
+            // The reaper keeps its end open until it has killed everything.
+            let _ = self.socket.shutdown(std::net::Shutdown::Write);
+            let _ = io::copy(&mut self.socket, &mut io::sink());
+            return;
+        }
         let _ = self.socket.shutdown(std::net::Shutdown::Both);
         while let Err(rustix::io::Errno::INTR) =
             rustix::process::waitpid(Some(self.reaper), WaitOptions::empty())

@@ -2,6 +2,7 @@
 
 mod check;
 pub(crate) mod closure;
+mod forks;
 mod program;
 mod scratch;
 mod server;

@@ -6,14 +6,16 @@ use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use faultsweep_inject::{Setup, State};
+use faultsweep_inject::{Setup, State, Watch};
 use faultsweep_ledger::LIMIT_VARIABLE;
 
 use super::check::Check;
+use super::forks::{self, ForkServer};
 use super::scratch::{Scratch, ScratchRoot};
 use super::{Request, Shim, Subject, server};
 use crate::model::text::{quoted_tail, shell_word};
@@ -35,6 +37,8 @@ pub struct Program {
     shim: Shim,
     options: Options,
     outputs: Vec<Output>,
+    /// With `--import`, once the first run has shown whether runs can be forked.
+    fork_server: OnceLock<Option<ForkServer>>,
     scratch_root: ScratchRoot,
     pub(super) port_checked: AtomicBool,
     /// Whether the server has once ended when it was asked to.
@@ -87,6 +91,7 @@ impl Program {
             shim,
             options: options.clone(),
             outputs,
+            fork_server: OnceLock::new(),
             scratch_root: ScratchRoot::new()?,
             port_checked: AtomicBool::new(false),
             has_stopped: AtomicBool::new(false),
@@ -110,14 +115,15 @@ impl Program {
         Ok(scratch)
     }
 
+    /// A run with a `wrapper`, even an empty one, is on our own streams.
     fn prepare(
         &self,
-        before: &[OsString],
+        wrapper: Option<&[OsString]>,
         scratch: &Scratch,
         setup: &Setup,
     ) -> Result<(Command, State)> {
-        let mut command = scratch.command(&[before, &self.command].concat());
-        let sanitizer_log = setup.observe.then(|| scratch.sanitizer_log_prefix());
+        let mut command = scratch.command(&[wrapper.unwrap_or_default(), &self.command].concat());
+        let sanitizer_log = wrapper.is_none().then(|| scratch.sanitizer_log_prefix());
         let state = self
             .shim
             .load_into(&mut command, setup, sanitizer_log.as_deref())?;
@@ -131,13 +137,42 @@ impl Program {
         Ok((command, state))
     }
 
+    fn spawn(&self, command: Command, state: &State) -> Result<Tree> {
+        Tree::spawn(command, Some(state)).map_err(|error| not_started(&self.command[0], error))
+    }
+
     pub(super) fn start(&self, scratch: &Scratch, setup: &Setup) -> Result<(Tree, State)> {
-        let (command, state) = self.prepare(&[], scratch, setup)?;
-        let tree = Tree::spawn(command, Some(&state));
-        Ok((
-            tree.map_err(|error| not_started(&self.command[0], error))?,
-            state,
-        ))
+        let (command, state) = self.prepare(None, scratch, setup)?;
+        let tree = match self.fork_server.get() {
+            Some(Some(server)) => server
+                .fork(&command, self.options.stdin.as_deref(), &state)
+                .context("fork a run from the interpreter of --import")?,
+            _ => self.spawn(command, &state)?,
+        };
+        Ok((tree, state))
+    }
+
+    /// Before the first run, starts the interpreter of `--import`, or says why its forks would be unsafe.
+    fn import_once(&self, setup: &Setup) -> Result<()> {
+        if self.options.imports.is_empty() || self.fork_server.get().is_some() {
+            return Ok(());
+        }
+        let server = match forks::obstacle(&self.command) {
+            Some(why) => Err(why),
+            None => {
+                let (scratch, mut setup) = (self.begin_run()?, setup.clone());
+                setup.watch = Watch::Memory;
+                let (command, state) = self.prepare(None, &scratch, &setup)?;
+                ForkServer::start(&self.options.imports, scratch, &state, || {
+                    self.spawn(command, &state)
+                })?
+            }
+        };
+        let server = server.inspect_err(|why| {
+            tracing::warn!("--import is not used, and each run begins from the start: {why}")
+        });
+        let _ = self.fork_server.set(server.ok());
+        Ok(())
     }
 
     /// Runs the program on our own streams, behind the words of `wrapper`, if any. `wait` waits for it.
@@ -152,7 +187,7 @@ impl Program {
         wait: impl FnOnce(std::process::Child) -> io::Result<ExitStatus>,
     ) -> Result<(ExitStatus, State)> {
         let scratch = self.begin_run()?;
-        let (mut command, state) = self.prepare(wrapper, &scratch, setup)?;
+        let (mut command, state) = self.prepare(Some(wrapper), &scratch, setup)?;
         if self.options.stdin.is_none() {
             command.stdin(Stdio::inherit());
         }
@@ -209,6 +244,7 @@ impl Program {
 
 impl Subject for Program {
     fn observe(&self, request: &Request) -> Result<Facts> {
+        self.import_once(&request.setup)?;
         let scratch = &self.begin_run()?;
         if let (Some(ready), Some(probe)) = (&self.options.ready, &self.options.probe) {
             return server::Client {

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use faultsweep_inject::state::{STATE_VARIABLE, Variable};
-use faultsweep_inject::{RULES_VARIABLE, SHIM_FILE, Setup, State};
+use faultsweep_inject::{HOST_FILE, RULES_VARIABLE, SHIM_FILE, Setup, State};
 
 use crate::model::{Context, Result};
 
-/// A folder that holds the shim and its Vulkan manifest, and nothing else.
+/// A folder that holds the shim, its host library and its Vulkan manifest, and nothing else.
 #[derive(Clone, Debug)]
 pub struct Shim(PathBuf);
 
@@ -36,9 +36,15 @@ impl Shim {
             part: part.to_owned(),
             goes_last: false,
         };
+        let libraries = setup
+            .hooks_host()
+            .then_some(HOST_FILE)
+            .into_iter()
+            .chain([SHIM_FILE]);
+        let libraries = Vec::from_iter(libraries.map(|file| self.0.join(file).into_os_string()));
         let mut variables = vec![
             first(STATE_VARIABLE, state.path().unwrap_or_default().as_os_str()),
-            first("LD_PRELOAD", self.0.join(SHIM_FILE).as_os_str()),
+            first("LD_PRELOAD", &libraries.join(OsStr::new(":"))),
             // First in the list is nearest to the program, so validation sees what we let through.
             first("VK_INSTANCE_LAYERS", Self::LAYER.as_ref()),
             first("VK_ADD_LAYER_PATH", self.0.as_os_str()),

@@ -13,14 +13,18 @@ use rustix::fs::{Mode, OFlags, RawDir};
 
 /// What the reaper sends: a process and its wait status. The first has the run's own process and
 /// no status.
-pub(super) type Message = [i32; 2];
+pub type Message = [i32; 2];
 
 /// Forks. The child returns, to become the run; this process stays behind as its reaper.
+///
+/// # Errors
+///
+/// When the system refuses.
 ///
 /// # Safety
 ///
 /// This process must be a fresh fork, since all its descriptors but `socket` are closed.
-pub(super) unsafe fn split(socket: RawFd) -> io::Result<()> {
+pub unsafe fn split(socket: RawFd) -> io::Result<()> {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: these are plain system calls, and each set is filled before it is read.
     unsafe {
