@@ -83,13 +83,29 @@ fn from_packages(build: &CopyBuild) {
     sweeps_llama_after(build, install);
 }
 
-/// The three take turns at one target folder, so as separate tests they would only wait for each other.
+fn with_pip(build: &CopyBuild) {
+    for source in ["./checkout", "git+file://$PWD/checkout"] {
+        let desk = build
+            .at(Desk::new())
+            .env("CARGO_PROFILE_DEV_DEBUG", "false")
+            .env("MATURIN_PEP517_ARGS", "--profile dev");
+        copy_the_source(&desk);
+        desk.sh(&format!(
+            "python3 -m venv venv && venv/bin/pip install --quiet {source} && rm -rf checkout"
+        ))
+        .exits(0);
+        crate::python::package::check_installed(&desk);
+    }
+}
+
+/// These take turns at one target folder, so as separate tests they would only wait for each other.
 #[test]
 #[ignore = "needs micromamba"]
-fn from_a_path_from_git_and_from_packages() {
+fn from_a_path_from_git_with_pip_and_from_packages() {
     let build = CopyBuild::wait_for_turn();
     from_a_path(&build);
     from_git(&build);
+    with_pip(&build);
     from_packages(&build);
 }
 

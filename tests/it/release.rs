@@ -123,6 +123,13 @@ pub fn check_the_archive(options: &[&str]) {
     it_runs_the_main_job(&desk);
     cmake_links_against_it(&desk);
     pkg_config_links_against_it(&desk);
+    let files = desk
+        .path("dist")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let wheel = { files }.find(|path| path.extension().is_some_and(|ending| ending == "whl"));
+    crate::python::package::check_wheel(&Desk::new(), &wheel.expect("there is a wheel"));
 }
 
 #[test]

@@ -3,6 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering::Relaxed;
 
+use strum::IntoEnumIterator;
+
 use super::layout::{fault, image, kill, name, word};
 use super::region::{Kind, Record};
 use super::{Snapshot, State, Watch};
@@ -89,7 +91,7 @@ impl State {
         let pid = u64::from(std::process::id());
         let header = |index| self.region.header(index);
         if header(word::FAULT_THREAD).swap(pid << 32 | u64::from(thread), Relaxed) == 0 {
-            for api in Api::all() {
+            for api in Api::iter() {
                 let uses = header(word::USES + api as usize).load(Relaxed);
                 header(word::USES_AT_FAULT + api as usize).store(uses, Relaxed);
             }

@@ -29,7 +29,7 @@ const ALLOCATIONS: &str = "--only '*alloc_buffer' --modes once";
 const COMPUTATIONS: &str = "--faults failed --modes once";
 
 /// The path of the back end that the programs are linked to.
-fn device() -> String {
+pub fn device() -> String {
     compile("kinds/device.c", "libdevice.so", &["-shared", "-fPIC"])
 }
 
@@ -83,7 +83,7 @@ fn try_sweep(desk: &Desk, arguments: &str, expected: &str) -> Result<Report, Str
 
 /// [`try_sweep`], which must succeed.
 #[track_caller]
-fn sweep(desk: &Desk, arguments: &str, expected: &str) -> Report {
+pub fn sweep(desk: &Desk, arguments: &str, expected: &str) -> Report {
     match try_sweep(desk, arguments, expected) {
         Ok(report) => report,
         Err(mismatch) => panic!("{mismatch}"),
@@ -93,7 +93,7 @@ fn sweep(desk: &Desk, arguments: &str, expected: &str) -> Report {
 /// [`try_sweep`] for each row, whose words take the place of `WORDS` in `arguments`. Rows run side
 /// by side, since most of their time is spent waiting. A failure lists every row that is wrong.
 #[track_caller]
-fn sweep_each<const N: usize>(arguments: &str, rows: [(&str, &str); N]) -> [Report; N] {
+pub fn sweep_each<const N: usize>(arguments: &str, rows: [(&str, &str); N]) -> [Report; N] {
     let outcomes = std::thread::scope(|scope| {
         let sweeps = rows.map(|(words, expected)| {
             let arguments = arguments.replace("WORDS", words);
@@ -110,14 +110,14 @@ fn sweep_each<const N: usize>(arguments: &str, rows: [(&str, &str); N]) -> [Repo
 }
 
 #[track_caller]
-fn only_trial(report: &Report) -> Trial<'_> {
+pub fn only_trial(report: &Report) -> Trial<'_> {
     let trials = report.trials();
     assert_eq!(trials.len(), 1, "{trials:#?}");
     trials[0]
 }
 
 /// The items of a JSON array. A key may be left out when its array would be empty.
-fn items(array: &Value) -> &[Value] {
+pub fn items(array: &Value) -> &[Value] {
     match array {
         Value::Null => &[],
         _ => array.as_array().unwrap(),
@@ -125,7 +125,7 @@ fn items(array: &Value) -> &[Value] {
 }
 
 /// The text under `key` in each item of a JSON array that has one.
-fn each<'a>(array: &'a Value, key: &str) -> Vec<&'a str> {
+pub fn each<'a>(array: &'a Value, key: &str) -> Vec<&'a str> {
     items(array)
         .iter()
         .filter_map(|item| item[key].as_str())
@@ -134,7 +134,7 @@ fn each<'a>(array: &'a Value, key: &str) -> Vec<&'a str> {
 
 /// Asserts that `frames` holds these functions in this order, innermost first.
 #[track_caller]
-fn assert_stack(frames: &Value, functions: &[&str]) {
+pub fn assert_stack(frames: &Value, functions: &[&str]) {
     let symbols = each(frames, "symbol");
     let mut rest = symbols.iter();
     let in_order = functions
@@ -143,10 +143,10 @@ fn assert_stack(frames: &Value, functions: &[&str]) {
     assert!(in_order, "no {functions:?} in {symbols:?}");
 }
 
-fn has_gap(report: &Report, kind: &str) -> bool {
+pub fn has_gap(report: &Report, kind: &str) -> bool {
     each(&report.0["gaps"], "kind").contains(&kind)
 }
 
-fn has_mark(trial: Trial, mark: &str) -> bool {
+pub fn has_mark(trial: Trial, mark: &str) -> bool {
     items(&trial.json["marks"]).iter().any(|item| item == mark)
 }

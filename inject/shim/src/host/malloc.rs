@@ -2,6 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use faultsweep_inject::{Api, FunctionId};
 
@@ -22,21 +24,25 @@ static MEMALIGN: Next<unsafe extern "C" fn(usize, usize) -> Block> = Next::new(c
 static VALLOC: Next<unsafe extern "C" fn(usize) -> Block> = Next::new(c"valloc");
 static PVALLOC: Next<unsafe extern "C" fn(usize) -> Block> = Next::new(c"pvalloc");
 
-/// Finds the real functions now, since a look-up takes the loader's lock.
+/// Finds all the real functions. That happens at the first request, before the program has a second
+/// thread. A look-up can itself allocate or free, and those calls find that one is under way.
 pub(super) fn start() {
-    let _ = (
-        MALLOC.get(),
-        CALLOC.get(),
-        REALLOC.get(),
-        FREE.get(),
-        POSIX_MEMALIGN.get(),
-    );
-    let _ = (
-        ALIGNED_ALLOC.get(),
-        MEMALIGN.get(),
-        VALLOC.get(),
-        PVALLOC.get(),
-    );
+    static IS_LOOKING: AtomicBool = AtomicBool::new(false);
+    if PVALLOC.known().is_none() && !IS_LOOKING.swap(true, Relaxed) {
+        let _ = (
+            MALLOC.get(),
+            CALLOC.get(),
+            REALLOC.get(),
+            FREE.get(),
+            POSIX_MEMALIGN.get(),
+        );
+        let _ = (
+            ALIGNED_ALLOC.get(),
+            MEMALIGN.get(),
+            VALLOC.get(),
+            PVALLOC.get(),
+        );
+    }
 }
 
 /// Defines the hook of a function that returns a new block of `$bytes`, or null.
@@ -45,8 +51,9 @@ macro_rules! allocator {
         const _: () = {
             #[inline(never)]
             unsafe extern "C" fn slowly($($argument: usize),*) -> Block {
-                // `dlsym` can allocate while it looks for the allocator, and copes with a refusal.
-                let Some(real) = $real.get_unless_looking() else {
+                start();
+                // `dlsym` copes with a refusal while it looks for the allocator.
+                let Some(real) = $real.known() else {
                     return null_mut();
                 };
                 // SAFETY: the arguments are the caller's.
@@ -129,10 +136,10 @@ unsafe extern "C" fn faultsweep_host_realloc(old: Block, size: usize) -> Block {
 unsafe extern "C" fn faultsweep_host_free(block: Block) {
     #[inline(never)]
     unsafe extern "C" fn slowly(block: Block) {
+        start();
         blocks::release(block.addr());
         // SAFETY: the block is the caller's.
-        FREE.get_unless_looking()
-            .inspect(|real| unsafe { real(block) });
+        FREE.known().inspect(|real| unsafe { real(block) });
     }
     // SAFETY: the block is the caller's.
     unsafe {

@@ -1,6 +1,6 @@
 //! Anonymous mappings.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_int, c_long, c_void};
 use std::ptr::null_mut;
 
 use faultsweep_inject::{Api, FunctionId, Module, calling_module, python};
@@ -18,6 +18,8 @@ static MREMAP: Next<unsafe extern "C" fn(Address, usize, usize, c_int, ...) -> A
     Next::new(c"mremap");
 static MUNMAP: Next<unsafe extern "C" fn(Address, usize) -> c_int> = Next::new(c"munmap");
 
+/// Until this has run, the hooks call the kernel themselves. Their caller may be an allocator, which a
+/// look-up would call again.
 pub(super) fn start() {
     let _ = (MMAP.get(), MREMAP.get(), MUNMAP.get());
 }
@@ -58,7 +60,20 @@ unsafe extern "C" fn faultsweep_host_mmap(
         return libc::MAP_FAILED;
     }
     // SAFETY: the arguments are the caller's.
-    let mapped = unsafe { MMAP.get()(hint, length, access, flags, descriptor, offset) };
+    let mapped = unsafe {
+        match MMAP.known() {
+            Some(real) => real(hint, length, access, flags, descriptor, offset),
+            None => libc::syscall(
+                libc::SYS_mmap,
+                hint,
+                length,
+                c_long::from(access),
+                c_long::from(flags),
+                c_long::from(descriptor),
+                offset,
+            ) as Address,
+        }
+    };
     let _errno = Errno::save();
     if mapped != libc::MAP_FAILED && flags & libc::MAP_FIXED != 0 {
         blocks::unmap(mapped.addr(), length);
@@ -92,7 +107,19 @@ unsafe extern "C" fn faultsweep_host_mremap(
     target: Address,
 ) -> Address {
     // SAFETY: the arguments are the caller's. The last is read only where the flags say that it was given.
-    let real = || unsafe { MREMAP.get()(old, old_length, length, flags, target) };
+    let real = || unsafe {
+        match MREMAP.known() {
+            Some(real) => real(old, old_length, length, flags, target),
+            None => libc::syscall(
+                libc::SYS_mremap,
+                old,
+                old_length,
+                length,
+                c_long::from(flags),
+                target,
+            ) as Address,
+        }
+    };
     let Some(held) = blocks::remove_mapping(old.addr()) else {
         return real();
     };
@@ -122,5 +149,10 @@ unsafe extern "C" fn faultsweep_host_munmap(start: Address, length: usize) -> c_
     // This comes first, since another thread can be given the addresses as soon as they are free.
     blocks::unmap(start.addr(), length);
     // SAFETY: the arguments are the caller's.
-    unsafe { MUNMAP.get()(start, length) }
+    unsafe {
+        match MUNMAP.known() {
+            Some(real) => real(start, length),
+            None => libc::syscall(libc::SYS_munmap, start, length) as c_int,
+        }
+    }
 }

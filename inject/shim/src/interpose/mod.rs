@@ -65,17 +65,6 @@ impl<F: Copy> Next<F> {
         self.find()
             .unwrap_or_else(|| panic!("the C library has no {:?}", self.name))
     }
-
-    /// The same for an allocator, which the look-up may itself call. That inner call gets `None`.
-    /// Allocators are found before the program has a second thread.
-    pub fn get_unless_looking(&self) -> Option<F> {
-        static IS_LOOKING: AtomicBool = AtomicBool::new(false);
-        if self.known().is_none() && !IS_LOOKING.swap(true, Relaxed) {
-            self.look_up();
-            IS_LOOKING.store(false, Relaxed);
-        }
-        self.known()
-    }
 }
 
 /// Puts `errno` back when dropped.

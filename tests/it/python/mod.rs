@@ -1,0 +1,40 @@
+//! Programs in Python: their frames, their exceptions, `--import`, and the package.
+
+mod exceptions;
+mod forks;
+mod frames;
+pub mod package;
+
+use serde_json::Value;
+
+use crate::common::Desk;
+use crate::common::fixtures::source;
+use crate::kinds::items;
+
+/// A desk that has a copy of these fixtures.
+fn desk_with(files: &[&str]) -> Desk {
+    let desk = Desk::new();
+    for file in files {
+        desk.write(file, std::fs::read(source("python").join(file)).unwrap());
+    }
+    desk
+}
+
+/// A frame as `FUNCTION FILE:LINE`.
+fn place(frame: &Value) -> String {
+    format!(
+        "{} {}:{}",
+        frame["symbol"].as_str().unwrap(),
+        frame["file"].as_str().unwrap(),
+        frame["line"]
+    )
+}
+
+/// The places of the Python frames of a stack, innermost first.
+fn python_frames(frames: &Value) -> Vec<String> {
+    items(frames)
+        .iter()
+        .filter(|frame| frame["module"] == "python")
+        .map(place)
+        .collect()
+}
