@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::common::fixtures::{compile, python_with, shader, source};
-use crate::common::{Desk, Ran, set, tally};
+use crate::common::{Desk, Ran, eventually, set, tally};
 
 const RIGHT: &str = "2.25 6.25 12.25 20.25 30.25 42.25 56.25 72.25\n";
 const VALIDATION: &str = "VK_LAYER_KHRONOS_validation";
@@ -392,6 +392,32 @@ fn a_late_error_shows_where_its_timing_says() {
         RIGHT,
         "work that waits for the host is not waited for"
     );
+}
+
+/// A server's second request comes after the lift. An error there would make it `poisoned`.
+#[test]
+fn a_fault_that_has_not_shown_ends_when_it_is_lifted() {
+    let run = |fault: &str, lifts: bool| {
+        let desk = Desk::with_lavapipe();
+        let paused = program("paused");
+        let line = format!("faultsweep run --fault vkQueueSubmit={fault} -- {paused}");
+        std::thread::scope(|scope| {
+            let running = scope.spawn(|| desk.sh(&line));
+            eventually("the program submitted", || desk.path("state").exists());
+            if lifts {
+                let state = faultsweep_inject::State::open(desk.read("state").as_ref());
+                state.unwrap().lift();
+            }
+            desk.write("go", "");
+            running.join().unwrap()
+        })
+    };
+    run("device_lost,deferred", false)
+        .exits(1)
+        .says("vkWaitForFences failed: VK_ERROR_DEVICE_LOST");
+    for fault in ["device_lost,deferred", "out_of_memory,deferred", "hang"] {
+        assert_eq!(run(fault, true).exits(0).stdout, RIGHT, "{fault}");
+    }
 }
 
 #[test]

@@ -8,12 +8,14 @@ mod dlsym;
 pub mod ggml;
 pub mod injector_abi;
 pub mod loaded;
+mod look_up;
 
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use dlsym::{Route, real_dlsym};
+pub use look_up::LookUp;
 
 /// Reinterprets an address as a function pointer of type `F`.
 ///

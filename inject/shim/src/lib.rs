@@ -5,6 +5,8 @@
 //! of the C library. The `faultsweep` crate's build script makes a shared library of it.
 
 mod cuda;
+mod device;
+mod dlsym;
 mod exec;
 mod ggml;
 mod gpu;

@@ -6,8 +6,8 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use super::copies::{Copy2d, Copy3d, Operation, batch, written};
 use super::{API, DRIVER, Launch, is_active};
+use crate::gpu::CallKind::{Poll, Queue, Wait};
 use crate::gpu::Destination::Unified;
-use crate::gpu::Manner::{Poll, Queue, Wait};
 use crate::gpu::{Handle as H, Location, Rows, Source, relays};
 use crate::interpose::Relay;
 

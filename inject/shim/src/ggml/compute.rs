@@ -1,59 +1,43 @@
 //! Graph computation.
 
 use std::ffi::c_int;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use faultsweep_inject::observe::{Layer, traced};
-use faultsweep_inject::{Action, Api, Call, Firing, FunctionId, Injector, Native};
+use faultsweep_inject::{Action, Api, Call, FunctionId, Injector};
 use faultsweep_interpose::ggml::{Intercepted, wrap_backend_argument};
-use parking_lot::Mutex;
 
 use super::{Shim, enter};
+use crate::device::{DeviceFaults, FaultyDevice};
 
 const SUCCESS: c_int = 0;
 
-/// ggml's wait returns nothing, so a back end reports a late failure from its next computation.
-static DEFERRED: Mutex<Option<(&Native, Firing)>> = Mutex::new(None);
-/// Spares a run with no such fault the lock.
-static EVER_DEFERRED: AtomicBool = AtomicBool::new(false);
+static FAULTS: DeviceFaults = DeviceFaults::new();
 
 fn compute(
     injector: &Injector,
     call: &Call,
     real: impl FnOnce() -> c_int,
-    wait: impl FnOnce(),
+    wait: impl Fn(),
 ) -> c_int {
     injector.computing(Api::Ggml);
-    if EVER_DEFERRED.load(Relaxed)
-        && let Some((error, firing)) = DEFERRED.lock().take()
-        && !injector.state().is_lifted()
-    {
-        injector.delivered(firing);
-        return error.code;
-    }
-    let decision = injector.decide(call);
-    let serialize = injector.setup().serialize;
-    let late_error = match decision.action {
-        Action::Fail(error) => return error.code,
-        Action::Drop => return SUCCESS,
-        Action::FailAfter(error) => Some(error),
-        Action::Defer(error) if serialize => {
-            injector.delivered(decision.firing);
-            Some(error)
-        }
-        Action::Defer(error) => {
-            *DEFERRED.lock() = Some((error, decision.firing));
-            EVER_DEFERRED.store(true, Relaxed);
-            None
-        }
-        Action::Proceed | Action::Delay(_) | Action::Hang | Action::Corrupt(_) => None,
+    let device = FaultyDevice {
+        faults: &FAULTS,
+        injector,
+        stop_work: &wait,
+    };
+    // ggml's wait returns nothing, so a back end reports a late failure from its next computation.
+    let decision = match device.admit(call, true) {
+        Ok(decision) if decision.action == Action::Drop => return SUCCESS,
+        Ok(decision) => decision,
+        Err(error) => return error.code,
     };
     let status = real();
-    if serialize || late_error.is_some() {
+    let waits = injector.setup().serialize || matches!(decision.action, Action::FailAfter(_));
+    if waits {
         wait();
     }
-    late_error.map_or(status, |error| error.code)
+    let error = device.conclude(&decision, status == SUCCESS, waits);
+    error.map_or(status, |error| error.code)
 }
 
 /// `ggml_backend_graph_compute_async(backend, graph)`, and the table's `graph_compute`.

@@ -5,7 +5,7 @@ use std::os::fd::AsRawFd;
 
 use faultsweep_inject::{Action, Call, FunctionId, Place};
 
-use super::{Destination, Gpu, Handle, Manner, Rows, SUCCESS, Status, Target};
+use super::{CallKind, Destination, Gpu, Handle, Rows, SUCCESS, Status, Target};
 
 /// The number of sizes whose latest result is kept for a `stale` rule.
 const SIZES_KEPT: usize = 8;
@@ -44,7 +44,7 @@ impl Gpu {
         &self,
         function: FunctionId,
         bytes: usize,
-        (manner, stream): (Manner, Handle),
+        (kind, stream): (CallKind, Handle),
         real: impl FnOnce() -> Status,
     ) -> Status {
         if self.is_clear(function) {
@@ -55,7 +55,7 @@ impl Gpu {
             return self.unless_stuck(real);
         }
         let call = self.call(function, stream).sized(bytes as u64);
-        self.perform(&call, (manner, stream), real).0
+        self.perform(&call, (kind, stream), real).0
     }
 
     /// `real` must fill the target's rows, which are the host's memory if it says so.
@@ -64,7 +64,7 @@ impl Gpu {
         &self,
         functions: [FunctionId; 2],
         target: Target,
-        how: (Manner, Handle),
+        how: (CallKind, Handle),
         real: impl FnOnce() -> Status,
     ) -> Status {
         // SAFETY: as the caller promises.
@@ -77,7 +77,7 @@ impl Gpu {
         &self,
         [elsewhere, to_host]: [FunctionId; 2],
         targets: impl IntoIterator<Item = Target>,
-        how: (Manner, Handle),
+        how: (CallKind, Handle),
         real: impl FnOnce() -> Status,
     ) -> Status {
         if self.is_clear(elsewhere) && !self.injector.watches(to_host) {
@@ -104,7 +104,7 @@ impl Gpu {
         &self,
         function: FunctionId,
         rows: Rows,
-        how: (Manner, Handle),
+        how: (CallKind, Handle),
         real: impl FnOnce() -> Status,
     ) -> Status {
         // SAFETY: as the caller promises.
@@ -126,17 +126,17 @@ impl Gpu {
         &self,
         call: &Call,
         results: &[Rows],
-        (mut manner, stream): (Manner, Handle),
+        (mut kind, stream): (CallKind, Handle),
         real: impl FnOnce() -> Status,
     ) -> Status {
-        let queued = manner == Manner::Queue;
+        let queued = kind == CallKind::Queue;
         // A captured copy does not happen now, and may not be waited for.
         let captured = queued && self.is_capturing();
         if queued && !captured {
             let book = self.driver.book.lock();
             if !results.iter().any(|rows| rows.are_visible(&book)) {
                 // The driver waits for a copy to pageable memory, whatever its name.
-                manner = Manner::Wait;
+                kind = CallKind::Wait;
             } else if self.needs.undo {
                 let mut undo = self.driver.undo.lock();
                 results
@@ -144,7 +144,7 @@ impl Gpu {
                     .for_each(|&rows| undo.keep(&book, stream, rows));
             }
         }
-        let (status, decision) = self.perform(call, (manner, stream), real);
+        let (status, decision) = self.perform(call, (kind, stream), real);
         let Some(decision) = decision.filter(|_| status == SUCCESS && !captured) else {
             return status;
         };

@@ -4,11 +4,11 @@
 
 mod book;
 mod copies;
+mod faults;
 mod helpers;
 mod memory;
 mod rows;
 mod table;
-mod trouble;
 mod undo;
 mod virtual_memory;
 mod work;
@@ -23,13 +23,14 @@ use faultsweep_classifier::Class;
 use faultsweep_inject::{Api, Call, Corruption, Effect, FunctionId, Injector, Place, Rule, Watch};
 use parking_lot::Mutex;
 
+use crate::device::DeviceFaults;
 use crate::interpose::Outermost;
 
 pub(crate) use helpers::Helpers;
 pub(crate) use memory::{Location, Source};
 pub(crate) use rows::{Destination, Rows, Target};
-pub(crate) use table::relays;
-pub(crate) use work::Manner;
+pub(crate) use table::{relays, report_problem};
+pub(crate) use work::CallKind;
 
 /// A `CUresult` or a `hipError_t`. They agree on these values.
 pub(crate) type Status = c_int;
@@ -54,7 +55,8 @@ pub(crate) struct Driver {
     /// Whether there has been pinned or managed memory.
     had_visible_memory: AtomicBool,
     progress: work::Progress,
-    trouble: trouble::Trouble,
+    /// After a loss, both drivers fail the calls of the whole process, on whichever device.
+    faults: DeviceFaults,
 }
 
 /// The costly work that this run calls for.
@@ -103,7 +105,7 @@ impl Driver {
             undo: Mutex::new(undo::Undo::new()),
             had_visible_memory: AtomicBool::new(false),
             progress: work::Progress::new(),
-            trouble: trouble::Trouble::new(),
+            faults: DeviceFaults::new(),
         }
     }
 
@@ -164,7 +166,7 @@ impl Gpu {
     #[inline]
     fn is_clear(&self, function: FunctionId) -> bool {
         !(self.injector.watches(function)
-            || self.is_troubled()
+            || self.driver.faults.any()
             || self.may_undo()
             || self.injector.setup().serialize)
     }

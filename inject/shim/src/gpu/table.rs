@@ -27,6 +27,7 @@ macro_rules! relays {
                     slot::<0> as _, slot::<1> as _, slot::<2> as _,
                     slot::<3> as _, slot::<4> as _, slot::<5> as _,
                 ],
+                report_problem: $crate::gpu::report_problem,
             }
         }),*]
     };
@@ -91,3 +92,8 @@ macro_rules! relays {
 }
 
 pub(crate) use relays;
+
+/// Tells the runner of a problem with the hooks.
+pub(crate) fn report_problem(problem: &str) {
+    crate::run::state().inspect(|state| state.note_problem(problem));
+}

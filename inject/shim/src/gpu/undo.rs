@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use faultsweep_inject::FunctionId;
 
 use super::book::Book;
-use super::{Gpu, Handle, Manner, Rows, Status};
+use super::{CallKind, Gpu, Handle, Rows, Status};
 
 /// The most bytes that are kept at one time.
 const MOST: usize = 64 << 20;
@@ -100,7 +100,7 @@ impl Gpu {
         if self.needs.undo {
             self.driver.undo.lock().joined = true;
         }
-        self.on(function, Manner::Plain, stream, real)
+        self.on(function, CallKind::Plain, stream, real)
     }
 
     pub fn record_event(
@@ -118,7 +118,7 @@ impl Gpu {
                 false => undo.events.insert(event, count),
             };
         }
-        self.on(function, Manner::Plain, stream, real)
+        self.on(function, CallKind::Plain, stream, real)
     }
 
     /// A wait or a poll, which shows nothing of the work that was queued after the event.
@@ -126,7 +126,7 @@ impl Gpu {
     pub fn await_event(
         &self,
         function: FunctionId,
-        manner: Manner,
+        kind: CallKind,
         event: Handle,
         real: impl FnOnce() -> Status,
     ) -> Status {
@@ -138,7 +138,7 @@ impl Gpu {
             let count = undo.events.get(&event).copied().unwrap_or(u64::MAX);
             undo.kept.retain(|kept| kept.number >= count);
         };
-        self.perform_and(&self.call(function, 0), (manner, 0), real, settle)
+        self.perform_and(&self.call(function, 0), (kind, 0), real, settle)
             .0
     }
 

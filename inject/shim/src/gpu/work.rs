@@ -3,15 +3,16 @@
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
 
 use faultsweep_classifier::Class;
 use faultsweep_inject::{Action, Call, Decision, FunctionId};
 
 use super::{Gpu, Handle, NOT_READY, SUCCESS, Status};
 
-/// How a call stands to the device's work.
+/// What a call does about the device's work.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Manner {
+pub(crate) enum CallKind {
     /// It starts none and waits for none.
     Plain,
     /// It starts work on a stream and returns.
@@ -46,7 +47,7 @@ impl Gpu {
     pub(super) fn perform(
         &self,
         call: &Call,
-        how: (Manner, Handle),
+        how: (CallKind, Handle),
         real: impl FnOnce() -> Status,
     ) -> (Status, Option<Decision>) {
         self.perform_and(call, how, real, || self.settle_results(how.1))
@@ -56,36 +57,23 @@ impl Gpu {
     pub(super) fn perform_and(
         &self,
         call: &Call,
-        (manner, stream): (Manner, Handle),
+        (kind, stream): (CallKind, Handle),
         real: impl FnOnce() -> Status,
         settle: impl FnOnce(),
     ) -> (Status, Option<Decision>) {
-        let waits = matches!(manner, Manner::Wait | Manner::Poll);
-        if self.is_troubled() {
-            let deferred = || waits.then(|| self.deliver(stream)).flatten();
-            if let Some(status) = deferred().or_else(|| self.sticky()) {
-                return (status, None);
-            }
-        }
-        let decision = self.injector.decide(call);
-        match decision.action {
-            Action::Fail(error) => return (self.fail(error, stream), None),
-            Action::Drop => return (SUCCESS, None),
-            Action::Hang => self.stall(call.device),
-            Action::Proceed
-            | Action::Delay(_)
-            | Action::FailAfter(_)
-            | Action::Defer(_)
-            | Action::Corrupt(_) => {}
-        }
+        let waits = matches!(kind, CallKind::Wait | CallKind::Poll);
+        let device = self.device(stream);
+        let decision = match device.admit(call, waits) {
+            Ok(decision) if decision.action == Action::Drop => return (SUCCESS, None),
+            Ok(decision) => decision,
+            Err(error) => return (self.invent(error.code), None),
+        };
         let serialized =
-            manner == Manner::Queue && self.injector.setup().serialize && !self.is_capturing();
-        if (waits || serialized) && self.is_troubled() && self.is_stalled(stream) {
-            if manner == Manner::Poll {
-                self.injector.polled(&decision);
-                return (NOT_READY, None);
-            }
-            self.injector.hang(None);
+            kind == CallKind::Queue && self.injector.setup().serialize && !self.is_capturing();
+        let timeout = (kind == CallKind::Poll).then_some(Duration::ZERO);
+        if (waits || serialized) && device.times_out(|| self.device_of(stream), timeout) {
+            self.injector.polled(&decision);
+            return (NOT_READY, None);
         }
 
         let mut status = self.note_start(real());
@@ -99,18 +87,12 @@ impl Gpu {
         if status == NOT_READY {
             self.injector.polled(&decision);
         }
-        let status = match decision.action {
-            Action::FailAfter(error) => {
-                self.settle_results(0);
-                self.fail(error, stream)
-            }
-            Action::Defer(error) if status == SUCCESS => {
-                self.defer(error, decision.firing);
-                let now = serialized.then(|| self.deliver(stream)).flatten();
-                now.unwrap_or(status)
-            }
-            _ => status,
-        };
+        if matches!(decision.action, Action::FailAfter(_)) {
+            self.settle_results(0);
+        }
+        if let Some(error) = device.conclude(&decision, status == SUCCESS, serialized) {
+            status = self.invent(error.code);
+        }
         (status, Some(decision))
     }
 
@@ -126,7 +108,7 @@ impl Gpu {
         if let Action::Fail(error) = self.injector.decide(&call).action {
             // HIP starts at any call, so a program that ignores this would else find its device.
             if error.class == Class::Unavailable {
-                self.stick(error);
+                self.driver.faults.stick(error);
             }
             return self.invent(error.code);
         }
@@ -146,7 +128,7 @@ impl Gpu {
     /// A call about the current device that starts no work.
     #[inline]
     pub fn plain(&self, function: FunctionId, real: impl FnOnce() -> Status) -> Status {
-        self.on(function, Manner::Plain, 0, real)
+        self.on(function, CallKind::Plain, 0, real)
     }
 
     /// A call about `device` that starts no work.
@@ -157,7 +139,7 @@ impl Gpu {
         real: impl FnOnce() -> Status,
     ) -> Status {
         let call = Call::new(function).on(device as u32);
-        self.perform(&call, (Manner::Plain, 0), real).0
+        self.perform(&call, (CallKind::Plain, 0), real).0
     }
 
     /// A call on `stream`, which is 0 for a default stream and for the whole device.
@@ -165,7 +147,7 @@ impl Gpu {
     pub fn on(
         &self,
         function: FunctionId,
-        manner: Manner,
+        kind: CallKind,
         stream: Handle,
         real: impl FnOnce() -> Status,
     ) -> Status {
@@ -173,7 +155,7 @@ impl Gpu {
             return self.note_start(real());
         }
         let call = self.call(function, stream);
-        self.perform(&call, (manner, stream), real).0
+        self.perform(&call, (kind, stream), real).0
     }
 
     /// A kernel or a graph.
@@ -188,7 +170,7 @@ impl Gpu {
         if self.may_undo() && !self.is_capturing() {
             self.keep_managed(stream);
         }
-        self.on(function, Manner::Queue, stream, real)
+        self.on(function, CallKind::Queue, stream, real)
     }
 
     /// `real` must write a stream to `out` when it succeeds.
@@ -215,19 +197,6 @@ impl Gpu {
     pub fn destroy_stream(&self, stream: Handle, real: impl FnOnce() -> Status) -> Status {
         self.driver.book.lock().streams.remove(&stream);
         self.clean_up(real)
-    }
-
-    /// A call that no rule can name, but that a sticky error reaches.
-    #[inline]
-    pub fn unless_stuck(&self, real: impl FnOnce() -> Status) -> Status {
-        self.sticky().unwrap_or_else(real)
-    }
-
-    /// A call that gives something back. That happens even though it reports a sticky error.
-    #[inline]
-    pub fn clean_up(&self, real: impl FnOnce() -> Status) -> Status {
-        let status = real();
-        self.sticky().unwrap_or(status)
     }
 
     pub fn begin_capture(&self, real: impl FnOnce() -> Status) -> Status {

@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_uint, c_void};
 
 use super::copies::{Copy3d, Extent, Pitched, destination, written};
 use super::{API, DRIVER, Dim3, location_of};
-use crate::gpu::Manner::{Poll, Queue, Wait};
+use crate::gpu::CallKind::{Poll, Queue, Wait};
 use crate::gpu::{Handle as H, Location, Rows, Source, relays};
 use crate::interpose::Relay;
 

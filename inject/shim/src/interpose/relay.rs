@@ -25,6 +25,8 @@ pub(crate) struct Relay {
     pub reals: &'static [AtomicPtr<c_void>; SLOTS],
     /// Each calls the function that has its place in `reals`.
     pub hooks: [*mut c_void; SLOTS],
+    /// Tells the user that a function cannot be hooked.
+    pub report_problem: fn(&str),
 }
 
 // SAFETY: the raw pointers are to code.
@@ -50,12 +52,10 @@ impl Relay {
         if let Some(slot) = self.reals.iter().position(claim) {
             return self.hooks[slot];
         }
-        if let Some(state) = crate::run::state() {
-            let name = self.name;
-            state.note_problem(&format!(
-                "the program has loaded more than {SLOTS} versions of {name}, too many to hook"
-            ));
-        }
+        let name = self.name;
+        (self.report_problem)(&format!(
+            "the program has loaded more than {SLOTS} versions of {name}, too many to hook"
+        ));
         real
     }
 }

@@ -6,11 +6,10 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::sync::Once;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
 
 use ash::vk;
 use faultsweep_classifier::Class;
-use faultsweep_inject::{Call, Firing, FunctionId, Injector, Native};
+use faultsweep_inject::{Call, FunctionId, Injector};
 use parking_lot::{Mutex, RwLock};
 
 use super::instance::{INSTANCES, fail_or};
@@ -19,6 +18,7 @@ use super::memory::Allocation;
 use super::pending::Pending;
 use super::timelines::Timelines;
 use super::{DEVICE_HOOKS, Hook, find, function, hooks, load, result};
+use crate::device::{DeviceFaults, FaultyDevice};
 use crate::interpose::as_function;
 
 pub(super) const HOOKS: &[Hook] =
@@ -37,16 +37,13 @@ pub(super) struct Device {
     pub memory: Mutex<BTreeMap<vk::DeviceMemory, Allocation>>,
     /// Whether some rule can lose the device. If none can, waits go straight through.
     pub can_be_lost: bool,
-    lost: AtomicBool,
+    faults: DeviceFaults,
     drained: Once,
     /// Shared by the program's uses of its queues, and taken whole to drain them.
     pub queues: RwLock<()>,
     pub timelines: Timelines,
     /// Empty unless the device can be lost.
     pub pending: Mutex<Pending>,
-    pub deferred: Mutex<Option<(&'static Native, Firing)>>,
-    /// Whether the device has hung, so that no wait ends.
-    pub stalled: AtomicBool,
     /// Whether a submit was emptied, so that its queries will never be written.
     pub dropped_work: AtomicBool,
 }
@@ -57,34 +54,32 @@ impl Device {
     }
 
     pub fn is_lost(&self) -> bool {
-        self.lost.load(SeqCst)
+        self.faults.loss().is_some()
     }
 
-    /// The result for an injected error. The caller must not hold `queues`.
-    pub fn fail(&self, error: &Native) -> vk::Result {
-        if error.class == Class::DeviceLost {
-            self.lose()
-        } else {
-            result(error)
+    /// The device model's view of it. Its user must not hold `queues`.
+    pub fn faulty(&self) -> FaultyDevice<'_, impl Fn()> {
+        FaultyDevice {
+            faults: &self.faults,
+            injector: self.injector,
+            stop_work: || self.drained.call_once(|| self.drain()),
         }
     }
 
-    /// Loses the device for good. The caller must not hold `queues`.
-    ///
-    /// Loss counts as completion, so the program may free everything at once: the real work has to
-    /// end first. Its results are then taken back, or a program that ignores the loss would pass.
-    pub fn lose(&self) -> vk::Result {
-        self.lost.store(true, SeqCst);
-        self.drained.call_once(|| {
-            self.timelines.unblock(&self.next);
-            let _queues = self.queues.write();
-            // A submit may have slipped in before the lock was ours.
-            self.timelines.unblock(&self.next);
-            // SAFETY: the device lives while the program is in a call on it, and no queue is in use.
-            let _ = unsafe { self.next.device_wait_idle() };
-            self.pending.lock().take_back(self);
-        });
-        vk::Result::ERROR_DEVICE_LOST
+    /// The result of every submit and wait once a loss has begun. It comes when the real work has
+    /// ended, so the caller must not hold `queues`.
+    pub fn loss(&self) -> Option<vk::Result> {
+        Some(result(self.faulty().fail(self.faults.loss()?)))
+    }
+
+    fn drain(&self) {
+        self.timelines.unblock(&self.next);
+        let _queues = self.queues.write();
+        // A submit may have slipped in before the lock was ours.
+        self.timelines.unblock(&self.next);
+        // SAFETY: the device lives while the program is in a call on it, and no queue is in use.
+        let _ = unsafe { self.next.device_wait_idle() };
+        self.pending.lock().take_back(self);
     }
 }
 
@@ -135,13 +130,11 @@ pub(super) unsafe extern "system" fn vkCreateDevice(
                 can_be_lost: injector
                     .rules()
                     .any(|rule| rule.fault.class() == Some(Class::DeviceLost)),
-                lost: AtomicBool::new(false),
+                faults: DeviceFaults::new(),
                 drained: Once::new(),
                 queues: RwLock::new(()),
                 timelines: Timelines::default(),
                 pending: Mutex::default(),
-                deferred: Mutex::default(),
-                stalled: AtomicBool::new(false),
                 dropped_work: AtomicBool::new(false),
             };
             DEVICES.insert(*out, device);

@@ -12,7 +12,7 @@ use super::contents::Contents;
 use super::device::{DEVICES, Device};
 use super::pending::{Mark, Pending};
 use super::timelines::Values;
-use super::{Hook, array, chain, function, hooks};
+use super::{Hook, array, chain, function, hooks, result};
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkQueueSubmit: PFN_vkQueueSubmit,
@@ -40,33 +40,31 @@ impl Device {
         orders: impl Iterator<Item = Order>,
         real: impl FnOnce(Batches) -> vk::Result,
     ) -> vk::Result {
-        if self.is_lost() {
-            return self.lose();
+        if let Some(lost) = self.loss() {
+            return lost;
         }
-        let decision = self.injector.decide(call);
+        let decision = match self.faulty().admit(call, false) {
+            Ok(decision) => decision,
+            Err(error) => return result(error),
+        };
         let serialize = self.injector.setup().serialize;
-        let (mut batches, mut corruption, mut late_error) = (Batches::Whole, None, None);
+        let (mut batches, mut corruption, mut fails_at_end) = (Batches::Whole, None, false);
         match decision.action {
-            Action::Fail(error) => return self.fail(error),
-            Action::FailAfter(error) => late_error = Some(error),
-            Action::Defer(error) if serialize && error.class == Class::DeviceLost => {
-                self.injector.delivered(decision.firing);
-                late_error = Some(error);
-            }
-            Action::Defer(error) => *self.deferred.lock() = Some((error, decision.firing)),
-            Action::Hang => self.stalled.store(true, SeqCst),
+            Action::FailAfter(_) => fails_at_end = true,
+            // A submit that lacks memory does no work, so only a loss can show at its end.
+            Action::Defer(error) => fails_at_end = serialize && error.class == Class::DeviceLost,
             Action::Drop => {
                 self.dropped_work.store(true, SeqCst);
                 batches = Batches::Emptied;
             }
             Action::Corrupt(kind) => corruption = Some(kind),
-            Action::Proceed | Action::Delay(_) => {}
+            _ => {}
         }
 
         let in_use = self.queues.read();
         if self.is_lost() {
             drop(in_use);
-            return self.lose();
+            return self.loss().unwrap_or(vk::Result::ERROR_DEVICE_LOST);
         }
         // SAFETY: the caller of a submit has the queue to itself.
         let idle =
@@ -75,7 +73,7 @@ impl Device {
             .and_then(|_| idle())
             .map(|_| Contents::of(self, LARGEST_CORRUPTED));
         // Locked across the submit, so that no other thread sees its end before it has its marks.
-        let mut pending = (self.can_be_lost && late_error.is_none()).then(|| self.pending.lock());
+        let mut pending = (self.can_be_lost && !fails_at_end).then(|| self.pending.lock());
         if let Some(pending) = &mut pending {
             // A fence is used again only once its last work has ended.
             pending.settle(&[Mark::Fence(fence)]);
@@ -96,8 +94,12 @@ impl Device {
         {
             self.injector.delivered(decision.firing);
         }
-        match (late_error, ended) {
-            (Some(error), _) => self.fail(error),
+        let succeeded = status == vk::Result::SUCCESS;
+        match (
+            self.faulty().conclude(&decision, succeeded, fails_at_end),
+            ended,
+        ) {
+            (Some(error), _) => result(error),
             (None, Some(Err(vk::Result::ERROR_DEVICE_LOST))) => vk::Result::ERROR_DEVICE_LOST,
             _ => status,
         }

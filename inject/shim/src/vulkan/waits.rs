@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use faultsweep_inject::{Ability, Action, Call};
+use faultsweep_inject::{Ability, Call};
 
 use super::device::{DEVICES, Device};
 use super::pending::{Mark, Pending};
-use super::{Hook, array, function, hooks};
+use super::{Hook, array, function, hooks, result};
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkQueueWaitIdle: PFN_vkQueueWaitIdle,
@@ -26,9 +26,9 @@ pub(super) const HOOKS: &[Hook] = hooks![
 
 /// How long a call waits, in nanoseconds, and what it answers if the work is not done by then.
 #[derive(Clone, Copy)]
-struct Patience(u64, vk::Result);
+struct Timeout(u64, vk::Result);
 
-const FOREVER: Patience = Patience(u64::MAX, vk::Result::TIMEOUT);
+const FOREVER: Timeout = Timeout(u64::MAX, vk::Result::TIMEOUT);
 
 /// Settles the work of `fences`. Where a wait is for any of them, the program may rely on each.
 fn settle_fences(fences: &[vk::Fence]) -> impl FnOnce(&mut Pending) {
@@ -40,49 +40,29 @@ impl Device {
     fn wait(
         &self,
         call: &Call,
-        Patience(timeout, not_yet): Patience,
+        Timeout(timeout, not_yet): Timeout,
         settle: impl FnOnce(&mut Pending),
         real: impl FnOnce() -> vk::Result,
     ) -> vk::Result {
-        if self.is_lost() {
-            return self.lose();
-        }
-        let deferred = self.deferred.lock().take();
-        let decision = deferred.is_none().then(|| self.injector.decide(call));
-        let late_error = match (deferred, decision.map(|decision| decision.action)) {
-            (Some((error, firing)), _) => {
-                self.injector.delivered(firing);
-                return self.fail(error);
-            }
-            (_, Some(Action::Fail(error))) => return self.fail(error),
-            (_, Some(Action::FailAfter(error))) => Some(error),
-            (_, Some(Action::Hang)) => {
-                self.stalled.store(true, SeqCst);
-                None
-            }
-            _ => None,
+        let device = self.faulty();
+        let decision = match device.admit(call, true) {
+            Ok(decision) => decision,
+            Err(error) => return result(error),
         };
-        if self.stalled.load(SeqCst) && call.function.get().can(Ability::Stall) {
-            if !self
-                .injector
-                .hang((timeout != u64::MAX).then(|| Duration::from_nanos(timeout)))
-            {
-                return not_yet;
-            }
-            self.stalled.store(false, SeqCst);
+        let timeout = (timeout != u64::MAX).then(|| Duration::from_nanos(timeout));
+        if call.function.get().can(Ability::Stall) && device.times_out(|| call.device, timeout) {
+            self.injector.polled(&decision);
+            return not_yet;
         }
         let status = real();
         if status != not_yet && status.as_raw() >= 0 && self.can_be_lost && !self.is_lost() {
             settle(&mut self.pending.lock());
         }
-        if let Some(decision) = decision.filter(|_| status == not_yet) {
+        if status == not_yet {
             self.injector.polled(&decision);
         }
-        match late_error {
-            _ if self.is_lost() => self.lose(),
-            Some(error) => self.fail(error),
-            None => status,
-        }
+        let late_error = || device.conclude(&decision, true, true).map(result);
+        self.loss().or_else(late_error).unwrap_or(status)
     }
 
     /// Waits in slices. Another thread may lose the device, and the submit that was to end this
@@ -95,7 +75,7 @@ impl Device {
         real: impl Fn(u64) -> vk::Result,
     ) -> vk::Result {
         const SLICE: u64 = 20_000_000;
-        self.wait(call, Patience(timeout, vk::Result::TIMEOUT), settle, || {
+        self.wait(call, Timeout(timeout, vk::Result::TIMEOUT), settle, || {
             if !self.can_be_lost {
                 return real(timeout);
             }
@@ -187,7 +167,7 @@ unsafe extern "system" fn vkGetFenceStatus(handle: vk::Device, fence: vk::Fence)
         let call = device.call(function!(vkGetFenceStatus));
         device.wait(
             &call,
-            Patience(0, vk::Result::NOT_READY),
+            Timeout(0, vk::Result::NOT_READY),
             settle_fences(&[fence]),
             || (device.next.fp_v1_0().get_fence_status)(handle, fence),
         )
@@ -201,7 +181,7 @@ unsafe extern "system" fn vkGetEventStatus(handle: vk::Device, event: vk::Event)
         let call = device.call(function!(vkGetEventStatus));
         device.wait(
             &call,
-            Patience(0, vk::Result::EVENT_RESET),
+            Timeout(0, vk::Result::EVENT_RESET),
             Pending::settle_all,
             || (device.next.fp_v1_0().get_event_status)(handle, event),
         )
@@ -219,7 +199,7 @@ unsafe extern "system" fn vkGetSemaphoreCounterValue(
         let call = device.call(function!(vkGetSemaphoreCounterValue));
         let real = || (device.next.fp_v1_2().get_semaphore_counter_value)(handle, semaphore, out);
         let settle = |pending: &mut Pending| pending.settle(&[Mark::Timeline(semaphore, *out)]);
-        device.wait(&call, Patience(0, vk::Result::NOT_READY), settle, real)
+        device.wait(&call, Timeout(0, vk::Result::NOT_READY), settle, real)
     }
 }
 
@@ -245,7 +225,7 @@ unsafe extern "system" fn vkGetQueryPoolResults(
         if !flags.contains(vk::QueryResultFlags::WAIT) {
             return device.wait(
                 &call,
-                Patience(0, vk::Result::NOT_READY),
+                Timeout(0, vk::Result::NOT_READY),
                 Pending::settle_all,
                 || real(flags),
             );
