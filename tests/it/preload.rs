@@ -1,9 +1,10 @@
-//! Programs with no GPU code behave as before under the shim.
+//! Programs behave as before under the shim: those with no GPU code, and those that unload or fork.
 
 use std::process::Command;
 
 use crate::common::fixtures::{cached, compile, source};
 use crate::common::{Desk, FAULTSWEEP, Ran};
+use crate::rig::Simulated::Cuda;
 use crate::rig::{SHIM, python};
 
 /// Runs `command` alone, in a run, and with only the shim. All must agree; gives the first.
@@ -152,4 +153,87 @@ fn address_sanitizer_runs_and_still_finds_errors() {
     desk.sh(&format!("faultsweep run -- '{program}' 4"))
         .exits(9)
         .says("heap-buffer-overflow");
+}
+
+fn library(file: &str, name: &str, flags: &[&str]) -> String {
+    compile(file, name, &[&["-shared", "-fPIC"], flags].concat())
+}
+
+fn ggml_base(mark: &str) -> String {
+    let (name, define) = (format!("libbase-{mark}.so"), format!("-DMARK=\"{mark}\""));
+    library("ggml/base.c", &name, &[&define])
+}
+
+/// Says what the plug-in of `unloading.c` prints, for one that calls `function` of `dependency`.
+fn unload_twice(function: &str, dependency: &str, scope: &str) -> String {
+    let call = format!("-DCALL={function}");
+    let plug_in = library("preload/unloading.c", "libcalls.so", &[&call, dependency]);
+    let host = compile("preload/unloading.c", "unloading", &[]);
+    let line = format!("faultsweep run -- {host} {scope} {plug_in} {dependency}");
+    Cuda.desk().sh(&line).exits(0).stdout
+}
+
+#[test]
+fn a_driver_function_that_is_first_called_while_it_is_unloaded_is_found_again() {
+    for scope in ["local", "global"] {
+        let printed = unload_twice("cuInit", &Cuda.library(), scope);
+        assert_eq!(printed, "shut down\nshut down\n", "{scope}");
+    }
+}
+
+#[test]
+fn a_ggml_function_that_is_first_called_while_it_is_unloaded_is_found_again() {
+    for scope in ["local", "global"] {
+        let printed = unload_twice("ggml_backend_buffer_free", &ggml_base("one"), scope);
+        assert_eq!(printed, "shut down\nshut down\n", "{scope}");
+    }
+}
+
+/// The plug-ins have one size, so the loader puts each where the one before it was.
+#[test]
+fn a_plug_in_does_not_get_the_library_of_one_that_was_unloaded() {
+    let plug_ins = ["one", "two", "six"].map(|mark| {
+        let name = format!("libplugin-{mark}.so");
+        library("ggml/plugin.c", &name, &[&ggml_base(mark)])
+    });
+    let script = "
+import _ctypes, ctypes, sys
+for path in sys.argv[1:]:
+    plug_in = ctypes.CDLL(path)
+    plug_in.work()
+    _ctypes.dlclose(plug_in._handle)";
+    let [one, two, six] = &plug_ins;
+    let ran = unchanged("", &[python(), "-c", script, one, two, six]).exits(0);
+    assert_eq!(ran.stdout, "one\ntwo\nsix\n");
+}
+
+#[test]
+fn a_first_call_does_not_deadlock_with_one_from_a_constructor() {
+    let plug_in = library("preload/constructor.c", "libconstructor.so", &["-DLIBRARY"]);
+    let program = compile("preload/constructor.c", "constructor", &["-rdynamic"]);
+    let line = format!("faultsweep run -- {program} {plug_in}");
+    let ran = Cuda.desk().sh(&line).exits(0);
+    assert_eq!(ran.stdout, "constructor: 0\nmain: 0\n");
+}
+
+fn fork_among_threads(kind: &str) -> String {
+    let both = library("preload/forks.cpp", "libboth.so", &["-DLIBRARY"]);
+    let program = compile("preload/forks.cpp", "forks", &[&both, "-lstdc++"]);
+    let line = format!("faultsweep run --limit 1GiB -- {program} {kind}");
+    Desk::new().sh(&line).exits(0).stdout
+}
+
+#[test]
+fn a_forked_child_can_allocate_with_cuda() {
+    assert_eq!(fork_among_threads("cuda"), "every child ended\n");
+}
+
+#[test]
+fn a_forked_child_can_allocate_with_ggml() {
+    assert_eq!(fork_among_threads("ggml"), "every child ended\n");
+}
+
+#[test]
+fn a_forked_child_can_throw() {
+    assert_eq!(fork_among_threads("throw"), "every child ended\n");
 }

@@ -54,6 +54,8 @@ impl Route {
 
 /// Exports a `dlsym` that first asks `$answer`, an `unsafe fn(*mut c_void, &CStr) -> Option<*const c_void>`.
 ///
+/// It also exports a `dlclose`, so that [`loaded::may_keep`](crate::loaded::may_keep) knows when one runs.
+///
 /// The real `dlsym` learns who asks from its return address, so it must be jumped to, not called.
 #[macro_export]
 macro_rules! export_dlsym {
@@ -65,6 +67,12 @@ macro_rules! export_dlsym {
                 // SAFETY: `dlsym` requires a valid handle and a C string.
                 let answer = || unsafe { $answer(handle, CStr::from_ptr(name)) };
                 $crate::Route::to((!name.is_null()).then(answer).flatten())
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn dlclose(handle: *mut c_void) -> std::ffi::c_int {
+                // SAFETY: the argument is the caller's.
+                unsafe { $crate::loaded::close(handle) }
             }
 
             #[cfg(target_arch = "x86_64")]

@@ -5,6 +5,7 @@
 //! share. It exports no symbol itself, and is no part of the stable interface.
 
 mod dlsym;
+pub mod fork;
 pub mod ggml;
 pub mod injector_abi;
 pub mod loaded;

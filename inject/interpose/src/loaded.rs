@@ -2,12 +2,13 @@
 //!
 //! A look-up that fails never shows in the program's next `dlerror`.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::mem::MaybeUninit;
-use std::sync::Mutex;
 
-use crate::{lock, real_dlsym};
+use crate::fork::{Mutex, NoFork};
+use crate::real_dlsym;
 
 /// The segments of a module.
 fn segments(module: &libc::dl_phdr_info) -> &[libc::Elf64_Phdr] {
@@ -82,9 +83,36 @@ fn open(module: &CStr) -> Option<*mut c_void> {
     Some(handle).filter(|handle| !handle.is_null())
 }
 
-/// Keeps the library that holds `address` loaded for good.
+thread_local!(static UNLOADING: Cell<bool> = const { Cell::new(false) });
+
+/// For [`export_dlsym!`](crate::export_dlsym): the next `dlclose`, during which nothing may be kept.
+///
+/// # Safety
+///
+/// `handle` must be one that `dlclose` takes.
+pub unsafe fn close(handle: *mut c_void) -> c_int {
+    type Dlclose = unsafe extern "C" fn(*mut c_void) -> c_int;
+    let Some(real) = next(c"dlclose") else {
+        return -1;
+    };
+    let outer = UNLOADING.replace(true);
+    // SAFETY: that is `dlclose`'s type, and the caller vouches for the handle.
+    let status = unsafe { crate::as_function::<Dlclose>(real)(handle) };
+    UNLOADING.set(outer);
+    status
+}
+
+/// Whether an address that this thread pins now may be kept for later calls.
+///
+/// It may not in a destructor that `dlclose` runs. The loader has by then chosen the libraries to
+/// unload, and unloads them even if they are opened again.
+pub fn may_keep() -> bool {
+    !UNLOADING.get()
+}
+
+/// Keeps the library that holds `address` loaded for good, if [`may_keep`] says so.
 pub fn pin(address: *const c_void) {
-    module_of(address).map(open);
+    module_of(address).filter(|_| may_keep()).map(open);
 }
 
 /// `handle` must be one that `dlsym` takes.
@@ -126,6 +154,8 @@ fn any_module(mut visit: &mut dyn FnMut(&libc::dl_phdr_info) -> bool) -> bool {
         // SAFETY: `data` is the `visit` below, and the loader keeps `info` valid during this call.
         unsafe { (*data.cast::<&mut dyn FnMut(&libc::dl_phdr_info) -> bool>())(&*info).into() }
     }
+    // The loader holds a lock meanwhile, which glibc does not release in a forked child.
+    let _section = NoFork::begin();
     // SAFETY: `step` takes `data` for `visit`, and runs only until this call returns.
     unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) != 0 }
 }
@@ -178,30 +208,39 @@ pub fn for_caller(name: &'static CStr) -> Option<*mut c_void> {
     /// Enough to get past our own frames.
     const DEPTH: usize = 8;
     type Stack = [usize; DEPTH];
-    static FOUND: Mutex<BTreeMap<(&CStr, Stack), usize>> = Mutex::new(BTreeMap::new());
+    /// An address, and for one that depends on the stack the count of [`loads`] when it was found.
+    /// A library that is loaded later can lie where the caller did.
+    type Found = (usize, Option<u64>);
+    static FOUND: Mutex<BTreeMap<(&CStr, Stack), Found>> = Mutex::new(BTreeMap::new());
 
     let mut stack: Stack = [0; DEPTH];
-    let known = |stack| Some(*lock(&FOUND).get(&(name, stack))? as *mut c_void);
+    let known = |stack, loads| {
+        let (address, then) = *FOUND.lock().get(&(name, stack))?;
+        (then == loads).then_some(address as *mut c_void)
+    };
     // What is in the global scope is the same for every caller, and is kept under the empty stack.
-    if let Some(address) = known(stack) {
+    if let Some(address) = known(stack, None) {
         return Some(address);
     }
     // SAFETY: `stack` has room for `DEPTH` addresses.
     unsafe { libc::backtrace(stack.as_mut_ptr().cast(), DEPTH as c_int) };
-    if let Some(address) = known(stack) {
+    let loads = Some(loads());
+    if let Some(address) = known(stack, loads) {
         return Some(address);
     }
-    let (key, address) = match next(name) {
-        Some(address) => ([0; DEPTH], address),
+    let (key, loads, address) = match next(name) {
+        Some(address) => ([0; DEPTH], None, address),
         None => {
             let mut callers = stack
                 .iter()
                 .filter_map(|&at| module_of(at as *const c_void));
             let callers_own = callers.find_map(|module| in_module(module, name));
-            (stack, callers_own.or_else(|| anywhere(name))?)
+            (stack, loads, callers_own.or_else(|| anywhere(name))?)
         }
     };
     pin(address);
-    lock(&FOUND).insert((name, key), address as usize);
+    if may_keep() {
+        FOUND.lock().insert((name, key), (address as usize, loads));
+    }
     Some(address)
 }

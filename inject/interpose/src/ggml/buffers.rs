@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::discovery::wrap_buffer_type;
 use super::layout::Object;
 use super::{Device, Handle, Hooks, Intercepted, Library, Table, enter, stands_aside};
-use crate::lock;
+use crate::fork::Mutex;
 
 /// A request for a buffer that is not empty.
 pub struct Allocation<'a> {
@@ -43,7 +42,7 @@ impl<C> Charges<C> {
 
     /// With no memory to note it in, the buffer goes uncharged.
     fn insert(&self, buffer: Handle, entry: Entry<C>) {
-        let mut all = lock(&self.0);
+        let mut all = self.0.lock();
         if all.try_reserve(1).is_ok() {
             all.insert(buffer.addr(), entry);
         }
@@ -67,7 +66,7 @@ fn batch<H: Hooks>(call: &Intercepted) -> usize {
     let outer = Outer(BATCH.replace(number));
     let whole = call.forward() as Handle;
 
-    let mut all = lock(&H::charges().0);
+    let mut all = H::charges().0.lock();
     let made = all.extract_if(|&buffer, entry| entry.batch == number && buffer != whole.addr());
     let parts = Vec::from_iter(made.map(|(_, entry)| entry));
     let is_charged = all.contains_key(&whole.addr());
@@ -185,6 +184,6 @@ pub fn allocate_context<H: Hooks>(call: &Intercepted) -> usize {
 /// `ggml_backend_buffer_free(buffer)`, and the table's `free_buffer`.
 pub fn free<H: Hooks>(call: &Intercepted) -> usize {
     // Taken out first: once the buffer is freed, another thread can be given its address.
-    let _charge = lock(&H::charges().0).remove(&call.handle(0).addr());
+    let _charge = H::charges().0.lock().remove(&call.handle(0).addr());
     call.forward()
 }

@@ -68,6 +68,7 @@ impl Intercepted {
 }
 
 /// What is known of the real function behind an export.
+#[derive(Clone, Copy)]
 struct Definition {
     /// `None` if several libraries have one, so that the caller decides.
     sole: Option<(usize, &'static Library)>,
@@ -97,7 +98,10 @@ impl Export {
         // SAFETY: the pointer is null, or came from `Box::leak`.
         let known = unsafe { self.known.load(Acquire).as_ref() };
         let holds = |known: &&Definition| known.loads.is_none_or(|then| then == loaded::loads());
-        let known = known.filter(holds).unwrap_or_else(|| self.search());
+        let known = known
+            .filter(holds)
+            .copied()
+            .unwrap_or_else(|| self.search());
         known.sole.unwrap_or_else(|| self.of_the_caller())
     }
 
@@ -117,7 +121,7 @@ impl Export {
     }
 
     #[cold]
-    fn search(&self) -> &'static Definition {
+    fn search(&self) -> Definition {
         let loads = loaded::loads();
         let next = loaded::next(self.name).inspect(|&next| loaded::pin(next));
         let is_global = next.is_some_and(|next| !loaded::is_ours(next));
@@ -132,9 +136,11 @@ impl Export {
             _ => None,
         };
         let loads = Some(loads).filter(|_| !is_global);
-        let known = Box::leak(Box::new(Definition { sole, loads }));
-        self.known.store(known, Release);
-        known
+        let found = Definition { sole, loads };
+        if loaded::may_keep() {
+            self.known.store(Box::leak(Box::new(found)), Release);
+        }
+        found
     }
 
     #[cold]

@@ -7,13 +7,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::call::{bind, is_thunk};
 use super::layout::{Object, VERSIONS};
 use super::{Handle, Hooks, Intercepted, Library, Slot, Table, buffers, memory};
-use crate::{as_function, loaded, lock, real_dlsym};
+use crate::fork::Mutex;
+use crate::{as_function, loaded, real_dlsym};
 
 /// Where a back end was seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,8 @@ fn wrap_unless_recorded<H: Hooks>(key: Slot, wrap: impl FnOnce()) {
     static TURN: Mutex<()> = Mutex::new(());
     // A plug-in that is loaded anew has its own functions back.
     let is_done = || {
-        lock(&WRAPPED)
+        WRAPPED
+            .lock()
             .get(&key.address())
             .is_some_and(|&before| before != key.get())
     };
@@ -54,11 +55,11 @@ fn wrap_unless_recorded<H: Hooks>(key: Slot, wrap: impl FnOnce()) {
             H::WITHOUT_TABLE
         ));
     }
-    let _turn = lock(&TURN);
+    let _turn = TURN.lock();
     if !is_done() {
         let before = key.get();
         wrap();
-        lock(&WRAPPED).insert(key.address(), before);
+        WRAPPED.lock().insert(key.address(), before);
     }
 }
 
@@ -157,7 +158,7 @@ fn wrap_backend<H: Hooks>(library: &'static Library, backend: Handle, found_in: 
         H::wrap_backend(&table);
         table.entry("free").wrap::<H>(|call| {
             if let Some(table) = Table::of::<H>(call.library, Object::Backend, call.handle(0)) {
-                lock(&WRAPPED).remove(&table.entry("free").address());
+                WRAPPED.lock().remove(&table.entry("free").address());
             }
             H::free_backend(call);
             0

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
 
 use super::Handle;
 use super::layout::Layout;
-use crate::{as_function, loaded, lock};
+use crate::fork::Mutex;
+use crate::{as_function, loaded};
 
 /// The values of `ggml_backend_dev_type`.
 const CPU: c_int = 0;
@@ -99,11 +100,14 @@ impl Library {
         let in_base = seen_from(address, c"ggml_backend_buffer_init");
         let base = loaded::base_of(in_base.map_or(address, <*mut c_void>::cast_const));
         let find = |known: &[&'static Self]| known.iter().copied().find(|known| known.base == base);
-        let earlier = find(&lock(&KNOWN));
+        let earlier = find(&KNOWN.lock());
         earlier.unwrap_or_else(|| {
             // The loader is asked with no lock held, since it may be running a back end's constructor.
             let fresh = Self::new(address, base);
-            let mut known = lock(&KNOWN);
+            if !loaded::may_keep() {
+                return Box::leak(Box::new(fresh));
+            }
+            let mut known = KNOWN.lock();
             find(&known).unwrap_or_else(|| known.push_mut(Box::leak(Box::new(fresh))))
         })
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use faultsweep_classifier::Class;
 use faultsweep_inject::{Action, Call, Decision, Firing, Injector, Native};
-use parking_lot::Mutex;
+use faultsweep_interpose::fork::Mutex;
 
 /// The faults of whatever an API loses as a whole: a `VkDevice`, or all of a process's CUDA devices.
 pub(crate) struct DeviceFaults {

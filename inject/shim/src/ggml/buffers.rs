@@ -2,35 +2,33 @@
 
 use std::ptr::null_mut;
 
-use faultsweep_inject::{Action, Api, Call, FunctionId, Held, Injector, Place};
+use faultsweep_inject::{Action, Api, Call, FunctionId, Injector, Place};
 use faultsweep_interpose::ggml::{Allocation, Device, Handle, Intercepted, Room, wrap_buffer};
 
 use super::{Shim, enter};
-
-fn place(device: Device) -> Place {
-    Place::Device(device.id as u64)
-}
+use crate::device::{Charge, Limit};
 
 pub(super) fn allocate(
     injector: &'static Injector,
     allocation: &Allocation,
     real: &Intercepted,
-) -> (Handle, Option<Held>) {
+) -> (Handle, Option<Charge>) {
     const FUNCTION: FunctionId = FunctionId::of(Api::Ggml, "ggml_backend_buft_alloc_buffer");
     let call = Call::new(FUNCTION)
         .labelled(allocation.buffer_type)
         .on(allocation.device.number())
         .allocating(allocation.bytes);
     let decision = injector.decide(&call);
-    let charge = || injector.charge(&call, &decision, place(allocation.device));
-    let Some(Ok(mut held)) = (decision.action == Action::Proceed).then(charge) else {
+    let place = Place::Device(allocation.device.id as u64);
+    let charge = || Charge::new(injector, &call, &decision, place);
+    let Some(Some(mut charge)) = (decision.action == Action::Proceed).then(charge) else {
         return (null_mut(), None);
     };
     let buffer = real.forward();
     if buffer != 0 {
-        crate::observe::track(&mut held, buffer as u64);
+        charge.track(buffer as u64);
     }
-    (buffer as Handle, Some(held))
+    (buffer as Handle, Some(charge))
 }
 
 /// `ggml_backend_dev_buffer_from_host_ptr(device, memory, size, largest_tensor)`
@@ -54,9 +52,8 @@ pub(super) fn from_host_memory(real: &Intercepted) -> usize {
 }
 
 pub(super) fn room(injector: &Injector, device: Device) -> Option<Room> {
-    let pool = injector.pool(Api::Ggml, place(device));
-    (pool.limit() < u64::MAX).then(|| Room {
-        limit: pool.limit(),
-        available: pool.available(),
+    Limit::of(injector, Api::Ggml, device.id as u64).map(|limit| Room {
+        limit: limit.total,
+        available: limit.free,
     })
 }

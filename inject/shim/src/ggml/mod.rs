@@ -10,12 +10,13 @@ mod results;
 use std::ffi::{CStr, c_void};
 use std::fmt;
 
-use faultsweep_inject::{Api, Held, Injector};
+use faultsweep_inject::{Api, Injector};
 use faultsweep_interpose::ggml::{
     self, Allocation, Charges, Device, FoundIn, Handle, Hooks, Intercepted, Room, Table,
 };
 use faultsweep_interpose::{Outermost, export_ggml};
 
+use crate::device::Charge;
 use crate::run::injector;
 
 export_ggml! {
@@ -49,13 +50,13 @@ fn enter() -> Option<(&'static Injector, Outermost)> {
 }
 
 impl Hooks for Shim {
-    type Charge = Held;
+    type Charge = Charge;
 
     const WITHOUT_TABLE: &str = "calls that bypass ggml's exported functions are not seen";
     const ACTS_ON_UNKNOWN: bool = true;
 
-    fn charges() -> &'static Charges<Held> {
-        static CHARGES: Charges<Held> = Charges::new();
+    fn charges() -> &'static Charges<Charge> {
+        static CHARGES: Charges<Charge> = Charges::new();
         &CHARGES
     }
 
@@ -68,7 +69,7 @@ impl Hooks for Shim {
         injector().is_some_and(|injector| injector.serves(Api::Ggml))
     }
 
-    fn allocate(allocation: &Allocation, call: &Intercepted) -> (Handle, Option<Held>) {
+    fn allocate(allocation: &Allocation, call: &Intercepted) -> (Handle, Option<Charge>) {
         match injector() {
             Some(injector) => buffers::allocate(injector, allocation, call),
             None => (call.forward() as Handle, None),

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::ffi::c_int;
 
 use faultsweep_inject::{Action, Api, Call, Corruption, Effect, FunctionId};
+use faultsweep_interpose::fork::Mutex;
 use faultsweep_interpose::ggml::{Device, Handle, Intercepted};
-use parking_lot::Mutex;
 
 use super::enter;
 

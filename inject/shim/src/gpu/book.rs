@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use faultsweep_inject::{Held, Place};
+use faultsweep_inject::Place;
 
 use super::Handle;
+use crate::device::Charge;
 
 /// The context whose end frees an allocation.
 #[derive(Clone, Copy)]
@@ -20,9 +21,9 @@ pub(super) struct Block {
     pub owner: Option<Owner>,
     /// Whether it is a device's memory that the host can read with no copy.
     pub managed: bool,
-    pub held: Held,
+    pub charge: Charge,
     /// The padding of a pitched allocation.
-    pub padding: Option<Held>,
+    pub padding: Option<Charge>,
 }
 
 impl Block {
@@ -31,14 +32,14 @@ impl Block {
     }
 
     pub fn bytes(&self) -> usize {
-        (self.held.bytes() + self.padding.as_ref().map_or(0, Held::bytes)) as usize
+        (self.charge.bytes() + self.padding.as_ref().map_or(0, Charge::bytes)) as usize
     }
 }
 
 /// Memory from `cuMemCreate`. Each handle and each mapping keeps it alive.
 pub(super) struct Physical {
     pub place: Place,
-    pub _held: Held,
+    pub _charge: Charge,
 }
 
 pub(super) struct Mapping {
@@ -83,6 +84,16 @@ impl Book {
         (address - start < mapping.bytes).then_some(mapping)
     }
 
+    /// Takes out one of the entries of `handle`.
+    pub fn take_handle(&mut self, handle: Handle) -> Option<Arc<Physical>> {
+        let entries = self.handles.get_mut(&handle)?;
+        let physical = entries.pop();
+        if entries.is_empty() {
+            self.handles.remove(&handle);
+        }
+        physical
+    }
+
     /// Whose memory is at `address`, if the driver gave it out.
     pub fn place_at(&self, address: Handle) -> Option<Place> {
         let mapped = || Some(self.mapping_at(address)?.physical.place);
@@ -98,8 +109,8 @@ impl Book {
                 .is_some_and(|owner| ended(owner, &self.contexts))
         };
         for (_, block) in self.blocks.extract_if(.., gone) {
-            block.held.abandon();
-            block.padding.into_iter().for_each(Held::abandon);
+            block.charge.abandon();
+            block.padding.into_iter().for_each(Charge::abandon);
         }
     }
 }

@@ -4,10 +4,11 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
 
-use faultsweep_inject::{Action, Call, Decision, FunctionId, Held, Place};
+use faultsweep_inject::{Action, Call, Decision, FunctionId, Place};
 
 use super::book::{Block, Owner};
 use super::{Gpu, Handle, OUT_OF_MEMORY, SUCCESS, Status};
+use crate::device::{Charge, Limit};
 
 /// A `CUmemLocation` or a `hipMemLocation`.
 #[derive(Clone, Copy)]
@@ -61,7 +62,7 @@ impl Gpu {
         &self,
         call: &Call,
         place: Place,
-    ) -> Result<Option<(Held, Decision)>, Status> {
+    ) -> Result<Option<(Charge, Decision)>, Status> {
         self.sticky().map_or(Ok(()), Err)?;
         // An empty allocation is a mistake or a probe, and never short of memory.
         if call.bytes == Some(0) {
@@ -74,9 +75,9 @@ impl Gpu {
         if !self.needs.book {
             return Ok(None);
         }
-        match self.injector.charge(call, &decision, place) {
-            Ok(held) => Ok(Some((held, decision))),
-            Err(_) => Err(self.invent(OUT_OF_MEMORY)),
+        match Charge::new(self.injector, call, &decision, place) {
+            Some(charge) => Ok(Some((charge, decision))),
+            None => Err(self.invent(OUT_OF_MEMORY)),
         }
     }
 
@@ -127,12 +128,12 @@ impl Gpu {
             Err(status) => return status,
         };
         let status = self.note_start(real());
-        if let Some((held, _)) = admitted.filter(|_| status == SUCCESS) {
+        if let Some((charge, _)) = admitted.filter(|_| status == SUCCESS) {
             let block = Block {
                 place,
                 owner,
                 managed: matches!(source, Source::Managed),
-                held,
+                charge,
                 padding: None,
             };
             // SAFETY: as the caller promises.
@@ -156,7 +157,7 @@ impl Gpu {
         let bytes = |width: usize| width.saturating_mul(rows) as u64;
         let mut call = Call::new(function).allocating(bytes(width));
         let (place, owner) = self.describe(&mut call, Source::Device);
-        let (held, decision) = match self.admit(&call, place) {
+        let (charge, decision) = match self.admit(&call, place) {
             Ok(Some(admitted)) => admitted,
             Ok(None) => return real(),
             Err(status) => return status,
@@ -170,7 +171,8 @@ impl Gpu {
                 return status;
             }
             let call = call.allocating(bytes((*pitch).saturating_sub(width)));
-            let padding = (*pitch > width).then(|| self.injector.charge(&call, &decision, place));
+            let padding = (*pitch > width)
+                .then(|| Charge::new(self.injector, &call, &decision, place).ok_or(()));
             let Ok(padding) = padding.transpose() else {
                 self.driver.helpers.free(*out);
                 [*outputs[0], *outputs[1]] = before;
@@ -180,7 +182,7 @@ impl Gpu {
                 place,
                 owner,
                 managed: false,
-                held,
+                charge,
                 padding,
             };
             self.enter_block(*out, block);
@@ -189,7 +191,7 @@ impl Gpu {
     }
 
     fn enter_block(&self, address: Handle, mut block: Block) {
-        crate::observe::track(&mut block.held, address as u64);
+        block.charge.track(address as u64);
         if block.is_visible() {
             self.driver.had_visible_memory.store(true, Relaxed);
         }
@@ -288,6 +290,10 @@ impl Gpu {
         status
     }
 
+    fn limit(&self, device: u32) -> Option<Limit> {
+        Limit::of(self.injector, self.driver.api, device.into())
+    }
+
     /// The query of the current device. `real` must write to each that is not null.
     pub unsafe fn memory_info(
         &self,
@@ -300,14 +306,12 @@ impl Gpu {
             .then(|| self.driver.helpers.device())
             .flatten();
         let status = self.note_start(self.unless_stuck(real));
-        if let Some(device) = device.filter(|_| status == SUCCESS) {
-            let pool = self
-                .injector
-                .pool(self.driver.api, Place::Device(device.into()));
+        let device = device.filter(|_| status == SUCCESS);
+        if let Some(limit) = device.and_then(|device| self.limit(device)) {
             // SAFETY: as the caller promises.
             unsafe {
-                lower(free, pool.available());
-                lower(total, pool.limit());
+                lower(free, limit.free);
+                lower(total, limit.total);
             }
         }
         status
@@ -321,12 +325,11 @@ impl Gpu {
         real: impl FnOnce() -> Status,
     ) -> Status {
         let status = self.note_start(real());
-        if status == SUCCESS {
-            let pool = self
-                .injector
-                .pool(self.driver.api, Place::Device(device as u64));
+        if status == SUCCESS
+            && let Some(limit) = self.limit(device as u32)
+        {
             // SAFETY: as the caller promises.
-            unsafe { lower(total, pool.limit()) };
+            unsafe { lower(total, limit.total) };
         }
         status
     }

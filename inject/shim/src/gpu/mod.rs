@@ -20,10 +20,10 @@ use std::sync::atomic::AtomicBool;
 use std::thread::LocalKey;
 
 use faultsweep_classifier::Class;
-use faultsweep_inject::{Api, Call, Corruption, Effect, FunctionId, Injector, Place, Rule, Watch};
-use parking_lot::Mutex;
+use faultsweep_inject::{Api, Call, Corruption, Effect, FunctionId, Injector, Rule, Watch};
+use faultsweep_interpose::fork::Mutex;
 
-use crate::device::DeviceFaults;
+use crate::device::{DeviceFaults, Limit};
 use crate::interpose::Outermost;
 
 pub(crate) use helpers::Helpers;
@@ -85,7 +85,7 @@ impl Needs {
                 || setup.no_realloc
                 || setup.events.is_some()
                 || !injector.rules().filter(own).all(simple)
-                || injector.pool(api, Place::Device(0)).limit() != u64::MAX,
+                || Limit::of(injector, api, 0).is_some(),
             undo: faults().any(|fault| fault.class() == Some(Class::DeviceLost)),
             previous: faults().any(|fault| fault.effect == Effect::Corrupt(Corruption::Stale)),
         }
@@ -109,14 +109,20 @@ impl Driver {
         }
     }
 
+    /// Joining asks the loader, so it is done with no lock held: a thread that makes a hooked call
+    /// from a library's constructor has the loader's lock already, and would wait for ours.
+    #[cold]
+    fn join_run(&self) -> &Option<(&'static Injector, Needs)> {
+        let injector = crate::run::injector().filter(|injector| injector.serves(self.api));
+        let run = injector.map(|injector| (injector, Needs::of(injector, self.api)));
+        self.run.get_or_init(|| run)
+    }
+
     /// `None` if the run leaves this API alone, or this call is made by another hooked one.
     #[inline]
     pub fn enter(&'static self) -> Option<Gpu> {
-        let join = || {
-            let injector = crate::run::injector().filter(|injector| injector.serves(self.api))?;
-            Some((injector, Needs::of(injector, self.api)))
-        };
-        let (injector, needs) = self.run.get_or_init(join).as_ref()?;
+        let run = self.run.get().unwrap_or_else(|| self.join_run());
+        let (injector, needs) = run.as_ref()?;
         Some(Gpu {
             _inside: Outermost::enter(self.inside)?,
             needs,

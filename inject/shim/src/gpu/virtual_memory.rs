@@ -1,7 +1,8 @@
 //! Memory that is made, mapped and released in separate steps.
 //!
-//! It is free once it is both released and unmapped. The book stays locked around the real calls
-//! that end a handle or a mapping, since another thread can be given the same one at once.
+//! It is free once it is both released and unmapped. A handle or a mapping leaves the book before
+//! the real call that ends it, since another thread can be given the same one at once. The book is
+//! never locked during a real call, in which the driver may need the loader's lock.
 
 use std::sync::Arc;
 
@@ -31,8 +32,8 @@ impl Gpu {
             Err(status) => return status,
         };
         let status = real();
-        if let Some((_held, _)) = admitted.filter(|_| status == SUCCESS) {
-            let physical = vec![Arc::new(Physical { place, _held })];
+        if let Some((_charge, _)) = admitted.filter(|_| status == SUCCESS) {
+            let physical = vec![Arc::new(Physical { place, _charge })];
             // SAFETY: as the caller promises.
             let handle = unsafe { *out };
             self.driver.book.lock().handles.insert(handle, physical);
@@ -47,8 +48,8 @@ impl Gpu {
         address: Handle,
         real: impl FnOnce() -> Status,
     ) -> Status {
-        let mut book = self.driver.book.lock();
         let status = real();
+        let mut book = self.driver.book.lock();
         if let Some(mapping) = book.mapping_at(address).filter(|_| status == SUCCESS) {
             let physical = Arc::clone(&mapping.physical);
             // SAFETY: as the caller promises.
@@ -60,13 +61,11 @@ impl Gpu {
 
     pub fn release_physical(&self, handle: Handle, real: impl FnOnce() -> Status) -> Status {
         self.clean_up(|| {
-            let mut book = self.driver.book.lock();
+            let physical = self.driver.book.lock().take_handle(handle);
             let status = real();
-            if let Some(held) = book.handles.get_mut(&handle).filter(|_| status == SUCCESS) {
-                held.pop();
-                if held.is_empty() {
-                    book.handles.remove(&handle);
-                }
+            if let Some(physical) = physical.filter(|_| status != SUCCESS) {
+                let mut book = self.driver.book.lock();
+                book.handles.entry(handle).or_default().push(physical);
             }
             status
         })
@@ -92,10 +91,12 @@ impl Gpu {
     pub fn unmap(&self, address: Handle, bytes: usize, real: impl FnOnce() -> Status) -> Status {
         self.clean_up(|| {
             let mut book = self.driver.book.lock();
+            let range = address..address.saturating_add(bytes);
+            let ended = Vec::from_iter(book.mappings.extract_if(range, |_, _| true));
+            drop(book);
             let status = real();
-            if status == SUCCESS {
-                let range = address..address.saturating_add(bytes);
-                book.mappings.extract_if(range, |_, _| true).for_each(drop);
+            if status != SUCCESS {
+                self.driver.book.lock().mappings.extend(ended);
             }
             status
         })

@@ -90,6 +90,8 @@ impl<F: Copy> Real<F> {
 fn find(name: &'static CStr, known: &AtomicPtr<c_void>) -> Option<*mut c_void> {
     let address = loaded::for_caller(name)?;
     loaded::pin(address);
-    known.store(address, Release);
+    if loaded::may_keep() {
+        known.store(address, Release);
+    }
     Some(address)
 }

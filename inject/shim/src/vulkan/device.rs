@@ -10,7 +10,8 @@ use std::sync::atomic::AtomicBool;
 use ash::vk;
 use faultsweep_classifier::Class;
 use faultsweep_inject::{Call, FunctionId, Injector};
-use parking_lot::{Mutex, RwLock};
+use faultsweep_interpose::fork::Mutex;
+use parking_lot::RwLock;
 
 use super::instance::{INSTANCES, fail_or};
 use super::loader::{Registry, take_link};

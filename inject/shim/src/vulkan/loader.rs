@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
-use parking_lot::RwLock;
+use faultsweep_interpose::fork::Mutex;
 
 use super::{chain, device, instance};
 
@@ -70,7 +70,7 @@ pub(super) unsafe fn take_link(next: *const c_void, kind: vk::StructureType) -> 
 }
 
 /// Our data for instances or devices, found from any of their dispatchable handles.
-pub(super) struct Registry<T>(RwLock<Vec<(usize, Arc<T>)>>);
+pub(super) struct Registry<T>(Mutex<Vec<(usize, Arc<T>)>>);
 
 /// A dispatchable handle points to its owner's dispatch table, which so names the owner.
 unsafe fn key(handle: impl Handle) -> usize {
@@ -81,20 +81,18 @@ unsafe fn key(handle: impl Handle) -> usize {
 /// Every method needs a live dispatchable handle.
 impl<T> Registry<T> {
     pub const fn new() -> Self {
-        Self(RwLock::new(Vec::new()))
+        Self(Mutex::new(Vec::new()))
     }
 
     pub unsafe fn insert(&self, handle: impl Handle, data: T) {
         // SAFETY: as the caller promises.
-        self.0
-            .write()
-            .push((unsafe { key(handle) }, Arc::new(data)));
+        self.0.lock().push((unsafe { key(handle) }, Arc::new(data)));
     }
 
     pub unsafe fn get(&self, handle: impl Handle) -> Arc<T> {
         // SAFETY: as the caller promises.
         let key = unsafe { key(handle) };
-        let entries = self.0.read();
+        let entries = self.0.lock();
         let entry = entries.iter().rfind(|entry| entry.0 == key);
         // A real driver would crash on such a handle, so the crash is the program's.
         entry.map_or_else(|| std::process::abort(), |entry| Arc::clone(&entry.1))
@@ -103,7 +101,7 @@ impl<T> Registry<T> {
     pub unsafe fn remove(&self, handle: impl Handle + Copy) -> Arc<T> {
         // SAFETY: as the caller promises.
         let data = unsafe { self.get(handle) };
-        self.0.write().retain(|entry| !Arc::ptr_eq(&entry.1, &data));
+        self.0.lock().retain(|entry| !Arc::ptr_eq(&entry.1, &data));
         data
     }
 }

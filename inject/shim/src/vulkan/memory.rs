@@ -7,11 +7,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk;
-use faultsweep_inject::{Action, Call, Held, Place};
+use faultsweep_inject::{Action, Call, Place};
 
 use super::device::{DEVICES, Device};
 use super::instance::fail_or;
 use super::{Hook, chain, function, hooks, result};
+use crate::device::Charge;
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkAllocateMemory: PFN_vkAllocateMemory,
@@ -23,7 +24,7 @@ pub(super) const HOOKS: &[Hook] = hooks![
 ];
 
 pub(super) struct Allocation {
-    held: Held,
+    charge: Charge,
     /// Tells this allocation from an earlier one that had the same handle.
     pub serial: u64,
     /// Whether the host sees the device's writes with no further call.
@@ -40,11 +41,11 @@ pub(super) struct Mapping {
 
 impl Allocation {
     pub fn size(&self) -> u64 {
-        self.held.bytes()
+        self.charge.bytes()
     }
 
     pub fn abandon(self) {
-        self.held.abandon();
+        self.charge.abandon();
     }
 }
 
@@ -98,17 +99,17 @@ unsafe extern "system" fn vkAllocateMemory(
             return result(error);
         }
         let (place, coherent) = describe(&device, &*info);
-        let Ok(mut held) = device.injector.charge(&call, &decision, place) else {
+        let Some(mut charge) = Charge::new(device.injector, &call, &decision, place) else {
             return vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
         };
         let status = (device.next.fp_v1_0().allocate_memory)(handle, info, allocator, out);
         if status == vk::Result::SUCCESS {
-            crate::observe::track(&mut held, vk::Handle::as_raw(*out));
+            charge.track(vk::Handle::as_raw(*out));
             let serial = SERIAL.fetch_add(1, Relaxed);
             device.memory.lock().insert(
                 *out,
                 Allocation {
-                    held,
+                    charge,
                     serial,
                     coherent,
                     mapping: None,

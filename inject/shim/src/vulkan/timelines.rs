@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ash::vk;
-use parking_lot::Mutex;
+use faultsweep_interpose::fork::Mutex;
 
 pub(super) type Values = Vec<(vk::Semaphore, u64)>;
 
