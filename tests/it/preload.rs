@@ -216,24 +216,40 @@ fn a_first_call_does_not_deadlock_with_one_from_a_constructor() {
     assert_eq!(ran.stdout, "constructor: 0\nmain: 0\n");
 }
 
-fn fork_among_threads(kind: &str) -> String {
+fn fork_among_threads(options: &str, kind: &str) -> String {
     let both = library("preload/forks.cpp", "libboth.so", &["-DLIBRARY"]);
     let program = compile("preload/forks.cpp", "forks", &[&both, "-lstdc++"]);
-    let line = format!("faultsweep run --limit 1GiB -- {program} {kind}");
+    let line = format!("faultsweep run {options} -- {program} {kind}");
     Desk::new().sh(&line).exits(0).stdout
 }
 
 #[test]
 fn a_forked_child_can_allocate_with_cuda() {
-    assert_eq!(fork_among_threads("cuda"), "every child ended\n");
+    assert_eq!(
+        fork_among_threads("--limit 1GiB", "cuda"),
+        "every child ended\n"
+    );
 }
 
 #[test]
 fn a_forked_child_can_allocate_with_ggml() {
-    assert_eq!(fork_among_threads("ggml"), "every child ended\n");
+    assert_eq!(
+        fork_among_threads("--limit 1GiB", "ggml"),
+        "every child ended\n"
+    );
+}
+
+/// With `site=`, each call has its stack walked, as in a baseline.
+#[test]
+fn a_forked_child_can_have_its_site_found() {
+    let rule = "--fault cuMemAlloc=out_of_memory,site=0123456789ab";
+    assert_eq!(fork_among_threads(rule, "cuda"), "every child ended\n");
 }
 
 #[test]
 fn a_forked_child_can_throw() {
-    assert_eq!(fork_among_threads("throw"), "every child ended\n");
+    assert_eq!(
+        fork_among_threads("--limit 1GiB", "throw"),
+        "every child ended\n"
+    );
 }

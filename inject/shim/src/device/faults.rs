@@ -12,6 +12,8 @@ use faultsweep_classifier::Class;
 use faultsweep_inject::{Action, Call, Decision, Firing, Injector, Native};
 use faultsweep_interpose::fork::Mutex;
 
+use super::decision::decide;
+
 /// The faults of whatever an API loses as a whole: a `VkDevice`, or all of a process's CUDA devices.
 pub(crate) struct DeviceFaults {
     /// Whether there has ever been a fault, which is all that a healthy call reads.
@@ -145,7 +147,7 @@ impl<F: Fn()> FaultyDevice<'_, F> {
                 return Err(self.fail(error));
             }
         }
-        let decision = self.injector.decide(call);
+        let decision = decide(self.injector, call);
         match decision.action {
             Action::Fail(error) => return Err(self.fail(error)),
             Action::Hang => self.faults.add(|state| {

@@ -6,7 +6,7 @@ use faultsweep_inject::{Action, Api, Call, FunctionId, Injector, Place};
 use faultsweep_interpose::ggml::{Allocation, Device, Handle, Intercepted, Room, wrap_buffer};
 
 use super::{Shim, enter};
-use crate::device::{Charge, Limit};
+use crate::device::{Charge, Limit, decide};
 
 pub(super) fn allocate(
     injector: &'static Injector,
@@ -18,7 +18,7 @@ pub(super) fn allocate(
         .labelled(allocation.buffer_type)
         .on(allocation.device.number())
         .allocating(allocation.bytes);
-    let decision = injector.decide(&call);
+    let decision = decide(injector, &call);
     let place = Place::Device(allocation.device.id as u64);
     let charge = || Charge::new(injector, &call, &decision, place);
     let Some(Some(mut charge)) = (decision.action == Action::Proceed).then(charge) else {
@@ -43,7 +43,7 @@ pub(super) fn from_host_memory(real: &Intercepted) -> usize {
     let call = Call::new(FUNCTION)
         .on(device.map_or(0, Device::number))
         .sized(real.size(2) as u64);
-    if injector.decide(&call).action != Action::Proceed {
+    if decide(injector, &call).action != Action::Proceed {
         return 0;
     }
     let buffer = real.forward();

@@ -8,6 +8,7 @@ use faultsweep_interpose::fork::Mutex;
 use faultsweep_interpose::ggml::{Device, Handle, Intercepted};
 
 use super::enter;
+use crate::device::decide;
 
 /// `ggml_type`'s F32, F16, F64 and BF16. A tensor begins with its type.
 const FLOAT_TYPES: [c_int; 4] = [0, 1, 28, 30];
@@ -99,7 +100,7 @@ fn copy(real: &Intercepted, read: Read, backend: Option<Handle>) -> usize {
         Call::new(QUEUED).on(device.map_or(0, Device::number))
     });
     let call = call.sized(read.total as u64);
-    let decision = injector.decide(&call);
+    let decision = decide(injector, &call);
     if decision.action == Action::Drop {
         return 0;
     }

@@ -8,7 +8,7 @@ use faultsweep_inject::{Action, Call, Decision, FunctionId, Place};
 
 use super::book::{Block, Owner};
 use super::{Gpu, Handle, OUT_OF_MEMORY, SUCCESS, Status};
-use crate::device::{Charge, Limit};
+use crate::device::{Charge, Limit, decide};
 
 /// A `CUmemLocation` or a `hipMemLocation`.
 #[derive(Clone, Copy)]
@@ -68,7 +68,7 @@ impl Gpu {
         if call.bytes == Some(0) {
             return Ok(None);
         }
-        let decision = self.injector.decide(call);
+        let decision = decide(self.injector, call);
         if let Action::Fail(error) = decision.action {
             return Err(self.invent(error.code));
         }

@@ -83,11 +83,16 @@ impl Rows {
 
     /// The bytes of `all`, one after another. They must be the host's memory.
     pub(super) unsafe fn read(all: &[Self]) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(all.iter().map(|rows| rows.bytes()).sum());
+        let mut bytes = vec![0; all.iter().map(|rows| rows.bytes()).sum()];
+        let mut end = bytes.as_mut_ptr();
         for rows in all {
             for row in rows.starts() {
-                // SAFETY: as the caller promises.
-                bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(row, rows.width) });
+                // SAFETY: as the caller promises, and `bytes` has room for every row. No reference
+                // to a row is made, since the device may be writing to it.
+                unsafe {
+                    end.copy_from_nonoverlapping(row, rows.width);
+                    end = end.add(rows.width);
+                }
             }
         }
         bytes

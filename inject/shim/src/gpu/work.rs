@@ -9,6 +9,7 @@ use faultsweep_classifier::Class;
 use faultsweep_inject::{Action, Call, Decision, FunctionId};
 
 use super::{Gpu, Handle, NOT_READY, SUCCESS, Status};
+use crate::device::decide;
 
 /// What a call does about the device's work.
 #[derive(Clone, Copy, PartialEq)]
@@ -105,7 +106,7 @@ impl Gpu {
             return status;
         }
         let call = Call::new(function);
-        if let Action::Fail(error) = self.injector.decide(&call).action {
+        if let Action::Fail(error) = decide(self.injector, &call).action {
             // HIP starts at any call, so a program that ignores this would else find its device.
             if error.class == Class::Unavailable {
                 self.driver.faults.stick(error);

@@ -2,8 +2,7 @@
 
 #![allow(non_snake_case, reason = "hooks carry Vulkan's names")]
 
-use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 
@@ -13,17 +12,19 @@ use faultsweep_inject::{Call, FunctionId, Injector};
 use faultsweep_interpose::fork::Mutex;
 use parking_lot::RwLock;
 
-use super::instance::{INSTANCES, fail_or};
+use super::allocations::Allocations;
+use super::contents::HostMemory;
+use super::hook::{Hook, fail_or, function, hooks, load, result};
+use super::instance::INSTANCES;
 use super::loader::{Registry, take_link};
-use super::memory::Allocation;
 use super::pending::Pending;
 use super::timelines::Timelines;
-use super::{DEVICE_HOOKS, Hook, find, function, hooks, load, result};
 use crate::device::{DeviceFaults, FaultyDevice};
 use crate::interpose::as_function;
 
-pub(super) const HOOKS: &[Hook] =
-    hooks![vkGetDeviceProcAddr: PFN_vkGetDeviceProcAddr, vkDestroyDevice: PFN_vkDestroyDevice];
+/// The hook that the loader asks an instance for.
+pub(super) const CREATION: &[Hook] = hooks![vkCreateDevice: PFN_vkCreateDevice];
+pub(super) const HOOKS: &[Hook] = hooks![vkDestroyDevice: PFN_vkDestroyDevice];
 
 pub(super) static DEVICES: Registry<Device> = Registry::new();
 
@@ -31,11 +32,13 @@ pub(super) struct Device {
     pub injector: &'static Injector,
     pub next: ash::Device,
     pub next_map2: ash::khr::map_memory2::DeviceFn,
-    next_proc_addr: vk::PFN_vkGetDeviceProcAddr,
+    pub next_proc_addr: vk::PFN_vkGetDeviceProcAddr,
     /// The number of its physical device.
     pub number: u32,
     pub heaps: vk::PhysicalDeviceMemoryProperties,
-    pub memory: Mutex<BTreeMap<vk::DeviceMemory, Allocation>>,
+    /// Whether its own memory is across a bus from the host.
+    pub is_discrete: bool,
+    pub memory: Allocations,
     /// Whether some rule can lose the device. If none can, waits go straight through.
     pub can_be_lost: bool,
     faults: DeviceFaults,
@@ -52,6 +55,13 @@ pub(super) struct Device {
 impl Device {
     pub fn call(&self, function: FunctionId) -> Call<'static> {
         Call::new(function).on(self.number)
+    }
+
+    pub fn host_memory(&self) -> HostMemory<'_> {
+        HostMemory {
+            device: &self.next,
+            allocations: &self.memory,
+        }
     }
 
     pub fn is_lost(&self) -> bool {
@@ -80,22 +90,11 @@ impl Device {
         self.timelines.unblock(&self.next);
         // SAFETY: the device lives while the program is in a call on it, and no queue is in use.
         let _ = unsafe { self.next.device_wait_idle() };
-        self.pending.lock().take_back(self);
+        self.pending.lock().take_back(self.host_memory());
     }
 }
 
-pub(super) unsafe extern "system" fn vkGetDeviceProcAddr(
-    device: vk::Device,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the device is live, and the name is a C string.
-    unsafe {
-        let next = (DEVICES.get(device).next_proc_addr)(device, name)?;
-        find(DEVICE_HOOKS, CStr::from_ptr(name)).or(Some(next))
-    }
-}
-
-pub(super) unsafe extern "system" fn vkCreateDevice(
+unsafe extern "system" fn vkCreateDevice(
     physical: vk::PhysicalDevice,
     info: *const vk::DeviceCreateInfo,
     allocator: *const vk::AllocationCallbacks,
@@ -118,6 +117,10 @@ pub(super) unsafe extern "system" fn vkCreateDevice(
         let status = fail_or(injector, &call, || create(physical, info, allocator, out));
         if status == vk::Result::SUCCESS {
             let load = |name: &CStr| load(name, |name| next(*out, name));
+            let kind = instance
+                .next
+                .get_physical_device_properties(physical)
+                .device_type;
             let device = Device {
                 injector,
                 next: ash::Device::load_with(load, *out),
@@ -127,6 +130,7 @@ pub(super) unsafe extern "system" fn vkCreateDevice(
                 heaps: instance
                     .next
                     .get_physical_device_memory_properties(physical),
+                is_discrete: kind == vk::PhysicalDeviceType::DISCRETE_GPU,
                 memory: Mutex::default(),
                 can_be_lost: injector
                     .rules()
@@ -155,7 +159,7 @@ unsafe extern "system" fn vkDestroyDevice(
             (device.next.fp_v1_0().destroy_device)(handle, allocator);
             std::mem::take(&mut *device.memory.lock())
                 .into_values()
-                .for_each(Allocation::abandon);
+                .for_each(|allocation| allocation.charge.abandon());
         }
     }
 }

@@ -3,10 +3,11 @@
 #![allow(non_snake_case, reason = "hooks carry Vulkan's names")]
 
 use ash::vk;
-use faultsweep_inject::{Api, Place};
+use faultsweep_inject::Api;
 
+use super::hook::{Hook, chain, hooks};
 use super::instance::{INSTANCES, Instance};
-use super::{Hook, chain, hooks};
+use crate::device::Limit;
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkGetPhysicalDeviceMemoryProperties: PFN_vkGetPhysicalDeviceMemoryProperties,
@@ -21,34 +22,46 @@ fn show_limit(
     properties: &mut vk::PhysicalDeviceMemoryProperties,
     budget: Option<&mut Budget>,
 ) {
-    let pool = instance.injector.pool(
-        Api::Vulkan,
-        Place::Device(instance.number_of(physical).into()),
-    );
-    if pool.limit() != u64::MAX {
-        lower(properties, budget, pool.limit(), pool.used());
+    let number = instance.number_of(physical).into();
+    if let Some(limit) = Limit::of(instance.injector, Api::Vulkan, number) {
+        lower(
+            properties,
+            budget,
+            limit.total,
+            limit.total.saturating_sub(limit.free),
+        );
     }
 }
 
-/// The specification allows no empty budget, and ggml subtracts usage from it unsigned.
+/// Shares `limit` among the device-local heaps by their real sizes, since programs add them up.
+///
+/// The specification allows no empty heap or budget, and ggml subtracts usage from budget unsigned.
 fn lower(
     properties: &mut vk::PhysicalDeviceMemoryProperties,
     mut budget: Option<&mut Budget>,
     limit: u64,
-    used: u64,
+    mut used: u64,
 ) {
-    let heaps = properties
-        .memory_heaps
-        .iter_mut()
-        .take(properties.memory_heap_count as usize);
-    for (index, heap) in heaps.enumerate() {
-        if heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL) {
-            heap.size = heap.size.min(limit.max(1));
-            if let Some(budget) = &mut budget {
-                // A driver without the extension leaves zeros, which are no budget.
-                budget.heap_budget[index] = budget.heap_budget[index].min(heap.size);
-                budget.heap_usage[index] = used.min(budget.heap_budget[index]);
-            }
+    let count = properties.memory_heap_count as usize;
+    let heaps = properties.memory_heaps.iter_mut().take(count).enumerate();
+    let is_local = |heap: &vk::MemoryHeap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL);
+    let mut local = Vec::from_iter(heaps.filter(|(_, heap)| is_local(heap)));
+    // The largest heap comes last, and so gets what rounding has left.
+    local.sort_by_key(|(_, heap)| heap.size);
+    let mut real_left: u128 = local.iter().map(|(_, heap)| u128::from(heap.size)).sum();
+    let mut limit_left = limit;
+    for (_, heap) in &mut local {
+        let share = u128::from(limit_left) * u128::from(heap.size) / real_left.max(1);
+        real_left -= u128::from(heap.size);
+        heap.size = heap.size.min((share as u64).max(1));
+        limit_left = limit_left.saturating_sub(heap.size);
+    }
+    for (index, heap) in local.into_iter().rev() {
+        if let Some(budget) = &mut budget {
+            // A driver without the extension leaves zeros, which are no budget.
+            budget.heap_budget[index] = budget.heap_budget[index].min(heap.size);
+            budget.heap_usage[index] = used.min(budget.heap_budget[index]);
+            used -= budget.heap_usage[index];
         }
     }
 }

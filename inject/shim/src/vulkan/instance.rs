@@ -2,23 +2,19 @@
 
 #![allow(non_snake_case, reason = "hooks carry Vulkan's names")]
 
-use std::ffi::{CStr, c_char};
-
 use ash::vk;
-use faultsweep_inject::{Action, Call, Injector};
+use faultsweep_inject::{Call, Injector};
 
-use super::device::vkCreateDevice;
+use super::hook::{Hook, fail_or, function, hooks, load};
 use super::loader::{Registry, take_link};
-use super::{DEVICE_HOOKS, Hook, INSTANCE_HOOKS, find, function, hooks, load, result};
+use super::numbering::{Numbering, is_own_call};
 use crate::interpose::as_function;
 
 pub(super) const HOOKS: &[Hook] = hooks![
-    vkGetInstanceProcAddr: PFN_vkGetInstanceProcAddr,
     vkCreateInstance: PFN_vkCreateInstance,
     vkDestroyInstance: PFN_vkDestroyInstance,
     vkEnumeratePhysicalDevices: PFN_vkEnumeratePhysicalDevices,
     vkEnumeratePhysicalDeviceGroups: PFN_vkEnumeratePhysicalDeviceGroups,
-    vkCreateDevice: PFN_vkCreateDevice,
 ];
 
 pub(super) static INSTANCES: Registry<Instance> = Registry::new();
@@ -26,53 +22,23 @@ pub(super) static INSTANCES: Registry<Instance> = Registry::new();
 pub(super) struct Instance {
     pub injector: &'static Injector,
     pub next: ash::Instance,
-    next_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+    pub next_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+    numbering: Numbering,
 }
 
 impl Instance {
-    /// The place of `physical` among the machine's devices, which is its number in rules.
+    /// The place of `physical` in the program's list of devices, which is its number in rules.
     pub fn number_of(&self, physical: vk::PhysicalDevice) -> u32 {
         // SAFETY: the instance lives while it is registered.
-        let all = unsafe { self.next.enumerate_physical_devices() }.unwrap_or_default();
-        all.iter()
-            .position(|&device| device == physical)
-            .unwrap_or(0) as u32
+        unsafe { self.numbering.number_of(&self.next, physical) }
     }
-}
 
-/// Fails `call` or makes it, for a function that can do nothing else.
-pub(super) fn fail_or(
-    injector: &Injector,
-    call: &Call,
-    real: impl FnOnce() -> vk::Result,
-) -> vk::Result {
-    match injector.decide(call).action {
-        Action::Fail(error) => result(error),
-        Action::FailAfter(error) => {
-            let _ = real();
-            result(error)
+    /// Lists devices. No rule applies to the listing by which we number them.
+    fn list(&self, call: &Call, real: impl FnOnce() -> vk::Result) -> vk::Result {
+        match is_own_call() {
+            true => real(),
+            false => fail_or(self.injector, call, real),
         }
-        _ => real(),
-    }
-}
-
-pub(super) unsafe extern "system" fn vkGetInstanceProcAddr(
-    instance: vk::Instance,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the name is a C string, and the instance is null or live.
-    unsafe {
-        let name = CStr::from_ptr(name);
-        let hook = find(INSTANCE_HOOKS, name).or_else(|| find(DEVICE_HOOKS, name));
-        // The loader asks for the two that create things before there is anything to ask with.
-        if instance == vk::Instance::null()
-            || name == c"vkCreateInstance"
-            || name == c"vkCreateDevice"
-        {
-            return hook;
-        }
-        let next = (INSTANCES.get(instance).next_proc_addr)(instance, name.as_ptr())?;
-        hook.or(Some(next))
     }
 }
 
@@ -104,6 +70,7 @@ unsafe extern "system" fn vkCreateInstance(
                     injector,
                     next: table,
                     next_proc_addr: next,
+                    numbering: Numbering::default(),
                 },
             );
         }
@@ -130,7 +97,7 @@ unsafe extern "system" fn vkEnumeratePhysicalDevices(
     // SAFETY: the arguments are the caller's.
     unsafe {
         let own = INSTANCES.get(instance);
-        fail_or(own.injector, &call, || {
+        own.list(&call, || {
             (own.next.fp_v1_0().enumerate_physical_devices)(instance, count, out)
         })
     }
@@ -145,7 +112,7 @@ unsafe extern "system" fn vkEnumeratePhysicalDeviceGroups(
     // SAFETY: the arguments are the caller's.
     unsafe {
         let own = INSTANCES.get(instance);
-        fail_or(own.injector, &call, || {
+        own.list(&call, || {
             (own.next.fp_v1_1().enumerate_physical_device_groups)(instance, count, out)
         })
     }

@@ -6,33 +6,7 @@ use std::sync::Arc;
 use ash::vk::{self, Handle};
 use faultsweep_interpose::fork::Mutex;
 
-use super::{chain, device, instance};
-
-#[repr(C)]
-struct Negotiation {
-    kind: u32,
-    next: *mut c_void,
-    version: u32,
-    instance_proc_addr: Option<vk::PFN_vkGetInstanceProcAddr>,
-    device_proc_addr: Option<vk::PFN_vkGetDeviceProcAddr>,
-    physical_device_proc_addr: *const c_void,
-}
-
-/// The manifest names this, so the preloaded library exports no name of Vulkan's.
-#[unsafe(no_mangle)]
-unsafe extern "system" fn faultsweep_negotiate_layer(negotiation: *mut Negotiation) -> vk::Result {
-    const VERSION: u32 = 2;
-    // SAFETY: the loader gives a `VkNegotiateLayerInterface`.
-    let negotiation = unsafe { &mut *negotiation };
-    if negotiation.version < VERSION || crate::run::injector().is_none() {
-        return vk::Result::ERROR_INITIALIZATION_FAILED;
-    }
-    negotiation.version = VERSION;
-    negotiation.instance_proc_addr = Some(instance::vkGetInstanceProcAddr);
-    negotiation.device_proc_addr = Some(device::vkGetDeviceProcAddr);
-    negotiation.physical_device_proc_addr = std::ptr::null();
-    vk::Result::SUCCESS
-}
+use super::hook::chain;
 
 /// The way to the next layer.
 #[repr(C)]

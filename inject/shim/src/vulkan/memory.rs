@@ -9,10 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use ash::vk;
 use faultsweep_inject::{Action, Call, Place};
 
+use super::allocations::{Allocation, HostAccess, Mapping, SLOW_BYTES_SEARCHED, can_search_slow};
 use super::device::{DEVICES, Device};
-use super::instance::fail_or;
-use super::{Hook, chain, function, hooks, result};
-use crate::device::Charge;
+use super::hook::{Hook, chain, fail_or, function, hooks, result};
+use crate::device::{Charge, decide};
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkAllocateMemory: PFN_vkAllocateMemory,
@@ -23,34 +23,8 @@ pub(super) const HOOKS: &[Hook] = hooks![
     vkUnmapMemory2: PFN_vkUnmapMemory2KHR,
 ];
 
-pub(super) struct Allocation {
-    charge: Charge,
-    /// Tells this allocation from an earlier one that had the same handle.
-    pub serial: u64,
-    /// Whether the host sees the device's writes with no further call.
-    pub coherent: bool,
-    pub mapping: Option<Mapping>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Mapping {
-    pub address: usize,
-    pub offset: u64,
-    pub size: u64,
-}
-
-impl Allocation {
-    pub fn size(&self) -> u64 {
-        self.charge.bytes()
-    }
-
-    pub fn abandon(self) {
-        self.charge.abandon();
-    }
-}
-
-/// Whose memory `info` asks for, and whether it is coherent. `info` must be a valid structure.
-unsafe fn describe(device: &Device, info: &vk::MemoryAllocateInfo) -> (Place, bool) {
+/// Whose memory `info` asks for, and how the host reads it. `info` must be a valid structure.
+unsafe fn describe(device: &Device, info: &vk::MemoryAllocateInfo) -> (Place, HostAccess) {
     const IMPORTS: [vk::StructureType; 2] = [
         vk::StructureType::IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
         vk::StructureType::IMPORT_MEMORY_FD_INFO_KHR,
@@ -72,13 +46,38 @@ unsafe fn describe(device: &Device, info: &vk::MemoryAllocateInfo) -> (Place, bo
         .copied()
         .unwrap_or_default();
     let local = heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL) && !imported;
-    let coherent = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
     let place = if local {
         Place::Device(device.number.into())
     } else {
         Place::Host
     };
-    (place, kind.property_flags.contains(coherent))
+    (
+        place,
+        HostAccess::of(kind.property_flags, device.is_discrete),
+    )
+}
+
+impl Device {
+    /// Starts to follow an allocation. The user is told if it is too slow to search for results.
+    fn follow(&self, memory: vk::DeviceMemory, charge: Charge, mut access: HostAccess) {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let mut live = self.memory.lock();
+        if access == HostAccess::Slow && !can_search_slow(&live, charge.bytes()) {
+            access = HostAccess::None;
+            self.injector.state().note_unseen(&format!(
+                "the program has more than {} KiB of host-visible memory on a discrete card, which is too slow to read; \
+                 results there are not corrupted, and a program that reads them after a lost device can pass",
+                SLOW_BYTES_SEARCHED >> 10
+            ));
+        }
+        let allocation = Allocation {
+            charge,
+            serial: SERIAL.fetch_add(1, Relaxed),
+            access,
+            mapping: None,
+        };
+        live.insert(memory, allocation);
+    }
 }
 
 unsafe extern "system" fn vkAllocateMemory(
@@ -87,34 +86,24 @@ unsafe extern "system" fn vkAllocateMemory(
     allocator: *const vk::AllocationCallbacks,
     out: *mut vk::DeviceMemory,
 ) -> vk::Result {
-    static SERIAL: AtomicU64 = AtomicU64::new(0);
     // SAFETY: the arguments are the caller's, and `out` is written after a success.
     unsafe {
         let device = DEVICES.get(handle);
         let call = device
             .call(function!(vkAllocateMemory))
             .allocating((*info).allocation_size);
-        let decision = device.injector.decide(&call);
+        let decision = decide(device.injector, &call);
         if let Action::Fail(error) = decision.action {
             return result(error);
         }
-        let (place, coherent) = describe(&device, &*info);
+        let (place, access) = describe(&device, &*info);
         let Some(mut charge) = Charge::new(device.injector, &call, &decision, place) else {
             return vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
         };
         let status = (device.next.fp_v1_0().allocate_memory)(handle, info, allocator, out);
         if status == vk::Result::SUCCESS {
             charge.track(vk::Handle::as_raw(*out));
-            let serial = SERIAL.fetch_add(1, Relaxed);
-            device.memory.lock().insert(
-                *out,
-                Allocation {
-                    charge,
-                    serial,
-                    coherent,
-                    mapping: None,
-                },
-            );
+            device.follow(*out, charge, access);
         }
         status
     }
@@ -150,7 +139,7 @@ impl Device {
                 .get_mut(&memory)
                 .filter(|_| status == vk::Result::SUCCESS)
             {
-                let size = size.min(allocation.size().saturating_sub(offset));
+                let size = size.min(allocation.charge.bytes().saturating_sub(offset));
                 // SAFETY: as the caller promises.
                 let address = unsafe { *out } as usize;
                 allocation.mapping = Some(Mapping {

@@ -8,8 +8,8 @@ use ash::vk::*;
 use faultsweep_inject::Action;
 
 use super::device::DEVICES;
-use super::instance::fail_or;
-use super::{Hook, function, hooks};
+use super::hook::{Hook, fail_or, function, hooks};
+use crate::device::decide;
 
 type Allocator<'a> = *const AllocationCallbacks<'a>;
 
@@ -46,7 +46,7 @@ macro_rules! droppable {
             unsafe {
                 let device = DEVICES.get(commands);
                 let call = device.call(function!($name));
-                if device.injector.decide(&call).action != Action::Drop {
+                if decide(device.injector, &call).action != Action::Drop {
                     (device.next.$table().$field)(commands $(, $argument)*);
                 }
             }

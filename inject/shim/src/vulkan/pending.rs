@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use ash::vk;
 
-use super::contents::Contents;
-use super::device::Device;
+use super::contents::{Contents, HostMemory};
+use super::timelines::Timelines;
 
 /// The largest allocation whose results are taken back. Each is copied for every round.
 const LARGEST: usize = 16 << 20;
@@ -69,15 +69,15 @@ pub(super) struct Pending(VecDeque<Round>);
 impl Pending {
     /// Makes ready for a submit. A new round starts only once the last has ended, so that what is
     /// put back holds all the results that the program may go on to wait for.
-    pub fn open(&mut self, device: &Device) {
+    pub fn open(&mut self, memory: HostMemory, timelines: &Timelines) {
         // SAFETY: a mark is settled before its handle is destroyed, under the lock that lends `self`.
-        let comes = |mark: &Mark| unsafe { mark.comes(&device.next) };
+        let comes = |mark: &Mark| unsafe { mark.comes(memory.device) };
         let has_ended = |last: &Round| {
-            !last.marks.is_empty() && !device.timelines.blocked() && last.marks.iter().all(comes)
+            !last.marks.is_empty() && !timelines.blocked() && last.marks.iter().all(comes)
         };
         if self.0.len() < ROUNDS && self.0.back().is_none_or(has_ended) {
             self.0.push_back(Round {
-                before: Contents::of(device, LARGEST),
+                before: Contents::of(memory, LARGEST),
                 marks: Vec::new(),
             });
         }
@@ -107,9 +107,9 @@ impl Pending {
     }
 
     /// Undoes all the work. It must have ended.
-    pub fn take_back(&mut self, device: &Device) {
+    pub fn take_back(&mut self, memory: HostMemory) {
         if let Some(oldest) = std::mem::take(&mut self.0).front() {
-            oldest.before.restore(device);
+            oldest.before.restore(memory);
         }
     }
 }

@@ -5,9 +5,8 @@
 use ash::vk;
 
 use super::device::DEVICES;
-use super::instance::fail_or;
+use super::hook::{Hook, chain, fail_or, function, hooks};
 use super::pending::Mark;
-use super::{Hook, chain, function, hooks};
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkCreateSemaphore: PFN_vkCreateSemaphore,

@@ -10,9 +10,9 @@ use faultsweep_inject::{Action, Api, Call};
 
 use super::contents::Contents;
 use super::device::{DEVICES, Device};
+use super::hook::{Hook, array, chain, function, hooks, result};
 use super::pending::{Mark, Pending};
 use super::timelines::Values;
-use super::{Hook, array, chain, function, hooks, result};
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkQueueSubmit: PFN_vkQueueSubmit,
@@ -71,13 +71,13 @@ impl Device {
             || (!self.timelines.blocked()).then(|| unsafe { self.next.queue_wait_idle(queue) });
         let before = corruption
             .and_then(|_| idle())
-            .map(|_| Contents::of(self, LARGEST_CORRUPTED));
+            .map(|_| Contents::of(self.host_memory(), LARGEST_CORRUPTED));
         // Locked across the submit, so that no other thread sees its end before it has its marks.
         let mut pending = (self.can_be_lost && !fails_at_end).then(|| self.pending.lock());
         if let Some(pending) = &mut pending {
             // A fence is used again only once its last work has ended.
             pending.settle(&[Mark::Fence(fence)]);
-            pending.open(self);
+            pending.open(self.host_memory(), &self.timelines);
         }
         let status = real(batches);
         if status == vk::Result::SUCCESS {
@@ -90,7 +90,7 @@ impl Device {
         drop(in_use);
 
         if let (Some(Ok(())), Some(before), Some(kind)) = (ended, before, corruption)
-            && before.corrupt_changes(self, kind, decision.firing.seed)
+            && before.corrupt_changes(self.host_memory(), kind, decision.firing.seed)
         {
             self.injector.delivered(decision.firing);
         }

@@ -10,8 +10,8 @@ use ash::vk;
 use faultsweep_inject::{Ability, Call};
 
 use super::device::{DEVICES, Device};
+use super::hook::{Hook, array, function, hooks, result};
 use super::pending::{Mark, Pending};
-use super::{Hook, array, function, hooks, result};
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkQueueWaitIdle: PFN_vkQueueWaitIdle,
