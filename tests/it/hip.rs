@@ -101,7 +101,7 @@ use(0)
         ),
         ("fail(); call('sync'); print(last(), last())", "0 0", "2 0"),
         // This call is not hooked.
-        ("fail(); new('GetDevice'); print(last())", "0", "2"),
+        ("fail(); new('DeviceGet', 0); print(last())", "0", "2"),
         ("fail(); call('free', 8); print(last())", "1", "1"),
         ("fail(); call('SetDevice', 9); print(last())", "101", "101"),
         (
@@ -185,4 +185,98 @@ fn the_early_layout_of_an_allocations_properties_is_read() {
         "print([attempt('MemCreate', 2 * MIB, (c_int * 8)(0, 1, device, 0, 1), 0) for device in (0, 1)])",
         "[2, 801]",
     );
+}
+
+/// The script runs after a fault of the simulated ROCm 7's own, and after an injected one.
+#[test]
+fn a_loss_fails_every_later_call_on_every_thread() {
+    let script = "
+import threading
+use(0); module = new('ModuleLoadData', b'')
+print(double(data(1, 2), kernel=KERNEL), call('sync'))
+print([call(name) for name in ('GetLastError', 'GetLastError', 'PeekAtLastError')])
+thread = threading.Thread(target=lambda: print(call('GetLastError'))); thread.start(); thread.join()
+print(call('Init', 0), call('SetDevice', 1), attempt('GetDeviceCount'), attempt('GetDevice'), attempt('total', 0))
+print(attempt('DeviceGetAttribute', 16, 0), attempt('DeviceGetDefaultMemPool', 0), call('ModuleUnload', module))
+print(call('reset'), call('sync'))";
+    let expected = "0 700 | [700, 700, 700] | 700 | 700 700 700 700 700 | 700 700 700 | 700 700";
+    let desk = Hip.desk().env("SIMULATED_ROCM", "7");
+    for (options, kernel) in [
+        ("run", "fault"),
+        (
+            "run --fault hipDeviceSynchronize=device_lost,nth=1",
+            "scale",
+        ),
+    ] {
+        let ran = Hip.at(&desk, options, &format!("KERNEL = '{kernel}'{script}"));
+        assert_eq!(joined(&ran.exits(0)), expected, "{options}");
+    }
+}
+
+#[test]
+fn a_sweep_says_when_a_real_fault_would_abort() {
+    let line = format!(
+        "faultsweep --faults device_lost -- '{}' sound",
+        simulated_program()
+    );
+    let sweep = |rocm| Hip.desk().env("SIMULATED_ROCM", rocm).sh(&line).exits(0);
+    sweep("6").says("on HIP 6.3 a real device fault aborts the process");
+    let current = sweep("7");
+    assert!(!current.to_string().contains("aborts"), "{current}");
+}
+
+/// Each call is on a stream of device 1, while device 0 is current.
+#[test]
+fn the_newer_launches_and_records_are_sites_on_their_streams_device() {
+    let prelude = "
+use(1); stream, x = new('StreamCreate', 0), data(1, 2); use(0)
+kernel, values = new('ModuleGetFunction', new('ModuleLoadData', b''), b'scale'), [c_uint64(x), c_float(2), c_uint(2)]
+arguments, config = (c_void_p * 3)(*map(ctypes.addressof, values)), (c_uint64 * 7)(0, 0, 0, 0, stream)
+";
+    for (name, arguments) in [
+        ("LaunchKernelExC", "config, kernel, arguments"),
+        ("DrvLaunchKernelEx", "config, kernel, arguments, 0"),
+        (
+            "ModuleLaunchCooperativeKernel",
+            "kernel, 1, 1, 1, 2, 1, 1, 0, stream, arguments",
+        ),
+        ("EventRecordWithFlags", "new('EventCreate'), stream, 0"),
+    ] {
+        Hip.prints(
+            &format!("--fault hip{name}=device_lost,device=1,nth=2"),
+            &format!("{prelude}print([call('{name}', {arguments}) for _ in range(2)])"),
+            "[0, 700]",
+        );
+    }
+    Hip.prints(
+        "--fault hipMemSetAccess=invalid_argument,nth=2",
+        "print([call('MemSetAccess', 0, 0, 0, 0) for _ in range(3)])",
+        "[0, 1, 0]",
+    );
+}
+
+#[test]
+fn a_batch_of_copies_is_corrupted_where_it_writes_to_the_host() {
+    Hip.prints(
+        "--fault hipMemcpyBatchAsync=corrupt:nan",
+        "
+        x, other, out, words = data(1, 2), new('alloc', 8), new('pinned', 8, 0), c_uint64 * 2
+        print(call('MemcpyBatchAsync', words(other, out), words(x, x), words(8, 8), 2, 0, 0, 0, 0, new('StreamCreate')))
+        print(call('sync'), list(at(out)), list(at(other)))
+        ",
+        "0 | 0 [nan, nan] [1.0, 2.0]",
+    );
+}
+
+/// In CUDA, 911 is a lost device.
+#[test]
+fn the_codes_for_channels_and_textures_are_invalid_arguments() {
+    use faultsweep_classifier::{Api, Class, Code};
+    for (value, name) in [
+        (911, "hipErrorInvalidChannelDescriptor"),
+        (912, "hipErrorInvalidTexture"),
+    ] {
+        let code = Code::by_value(Api::Hip, value).unwrap();
+        assert_eq!((code.name, code.class), (name, Class::InvalidArgument));
+    }
 }

@@ -126,13 +126,19 @@ pub fn nvidia() -> PathBuf {
     python_with("nvidia", &packages)
 }
 
-/// The folder with `include` and `lib` of NVIDIA's runtime 12 or 13.
-pub fn runtime(major: u32) -> PathBuf {
-    let python = std::fs::read_dir(nvidia().join("lib"))
-        .unwrap()
+/// The folder in which a Python environment has its packages.
+pub fn site_packages(environment: &Path) -> PathBuf {
+    let mut versions = std::fs::read_dir(environment.join("lib")).unwrap();
+    versions
         .next()
         .unwrap()
-        .unwrap();
+        .unwrap()
+        .path()
+        .join("site-packages")
+}
+
+/// The folder with `include` and `lib` of NVIDIA's runtime 12 or 13.
+pub fn runtime(major: u32) -> PathBuf {
     let folder = if major == 12 { "cuda_runtime" } else { "cu13" };
-    python.path().join("site-packages/nvidia").join(folder)
+    site_packages(&nvidia()).join("nvidia").join(folder)
 }

@@ -80,6 +80,8 @@ pub(super) const HIP: &[Row] = &[
     ("hipErrorCapturedEvent", 907, Failed),
     ("hipErrorStreamCaptureWrongThread", 908, Failed),
     ("hipErrorGraphExecUpdateFailure", 910, Failed),
+    ("hipErrorInvalidChannelDescriptor", 911, InvalidArgument),
+    ("hipErrorInvalidTexture", 912, InvalidArgument),
     ("hipErrorUnknown", 999, Failed),
     ("hipErrorRuntimeMemory", 1052, Failed),
     ("hipErrorRuntimeOther", 1053, Failed),

@@ -16,6 +16,9 @@ static FAMILIES: &[(&str, &[Relay])] = &[
     ("cu", cuda::RELAYS),
     ("hip", hip::RELAYS),
     ("_Z24hip", hip::RELAYS),
+    ("nvml", cuda::NVML_RELAYS),
+    ("amdsmi_", hip::SMI_RELAYS),
+    ("rsmi_", hip::SMI_RELAYS),
 ];
 
 /// What `dlsym` must return, if the real one would not do. `handle` must be one that it takes.

@@ -46,6 +46,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     row(&["hipMemAddressReserve"], OPTIONAL),
     row(&["hipMemCreate"], OPTIONAL),
     row(&["hipMemMap"], OPTIONAL),
+    // When the device fails this one, the library reports an invalid value, whatever the cause.
+    row(&["hipMemSetAccess"], &[VALUE, UNSUPPORTED]),
 
     row(&["hipMemcpy"], LOSS).able(COPY),
     row(&["hipMemcpy:DtoH", "hipMemcpy"], LOSS).able(RESULT),
@@ -75,6 +77,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     row(&["hipMemcpyToSymbolAsync"], LOSS).able(QUEUED),
     row(&["hipMemcpyFromSymbolAsync"], LOSS).able(QUEUED),
     row(&["hipMemcpyFromSymbolAsync:DtoH", "hipMemcpyFromSymbolAsync"], LOSS).able(QUEUED_RESULT),
+    row(&["hipMemcpyBatchAsync"], LOSS).able(QUEUED),
+    row(&["hipMemcpyBatchAsync:DtoH", "hipMemcpyBatchAsync"], LOSS).able(QUEUED_RESULT),
 
     row(&["hipMemcpyHtoA"], LOSS).able(COPY),
     row(&["hipMemcpyAtoH"], LOSS).able(RESULT),
@@ -116,6 +120,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     row(&["hipExtLaunchKernel"], LAUNCH).able(QUEUED),
     row(&["hipModuleLaunchKernel"], LAUNCH).able(QUEUED),
     row(&["hipExtModuleLaunchKernel"], LAUNCH).able(QUEUED),
+    row(&["hipModuleLaunchCooperativeKernel"], LAUNCH).able(QUEUED),
+    row(&["hipLaunchKernelExC"], LAUNCH).able(QUEUED),
+    row(&["hipDrvLaunchKernelEx"], LAUNCH).able(QUEUED),
 
     row(&["hipGraphCreate"], CREATE),
     row(&["hipGraphInstantiate"], CREATE),
@@ -128,6 +135,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     row(&["hipEventCreate"], CREATE),
     row(&["hipEventCreateWithFlags"], CREATE),
     row(&["hipEventRecord"], LOSS),
+    row(&["hipEventRecordWithFlags"], LOSS),
     row(&["hipStreamWaitEvent"], LOSS),
 
     row(&["hipDeviceSynchronize"], LOSS).able(WAIT),

@@ -1,7 +1,9 @@
 //! CUDA, on the simulated driver and on NVIDIA's runtime. What HIP shares is tested on both here.
 
+mod capture;
 mod catalog;
 mod faults;
+mod management;
 mod memory;
 mod results;
 mod routes;

@@ -185,12 +185,43 @@ fn each_version_and_stream_that_is_looked_up_keeps_its_own_function() {
     }
 }
 
+/// Functions that ROCm 5.2 lacks. Their parameters were read in the source of ROCm 7.
+const HIP_SINCE_THE_HEADER: [(&str, &str); 5] = [
+    (
+        "hipEventRecordWithFlags",
+        "void *event, void *stream, unsigned flags",
+    ),
+    (
+        "hipLaunchKernelExC",
+        "void *config, void *kernel, void *arguments",
+    ),
+    (
+        "hipDrvLaunchKernelEx",
+        "void *config, void *kernel, void *arguments, void *extra",
+    ),
+    (
+        "hipModuleLaunchCooperativeKernel",
+        "void *kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, \
+         unsigned shared, void *stream, void *arguments",
+    ),
+    (
+        "hipMemcpyBatchAsync",
+        "void *to, void *from, void *sizes, size_t count, void *attributes, void *firsts, size_t kinds, \
+         void *failed, void *stream",
+    ),
+];
+
 #[test]
 fn each_hip_export_passes_on_the_arguments_of_its_header() {
     let (header, flags) = ("hip/hip_runtime_api.h", ["-D__HIP_PLATFORM_AMD__", "-w"]);
     let ours = exports("hip");
     let mut functions = declared(header, &flags, "hipError_t ");
     functions.retain(|name, _| ours.contains(name) && name != "hipGetProcAddress");
+    for (name, parameters) in HIP_SINCE_THE_HEADER {
+        functions
+            .entry(name.to_owned())
+            .or_insert(parameters.to_owned());
+    }
     let [hooked, passed] = echo(header, &flags, &functions);
     assert_eq!(passed, BTreeSet::new());
     for function in Api::Hip.functions() {

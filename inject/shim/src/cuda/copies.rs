@@ -23,22 +23,6 @@ pub(super) unsafe fn written<T: Described>(
     (0..count).map(move |at| unsafe { &*first.add(at) }.target())
 }
 
-/// [`written`], for a batch that is given as its addresses and their sizes.
-pub(super) unsafe fn batch(
-    starts: *const Handle,
-    sizes: *const usize,
-    count: usize,
-) -> impl Iterator<Item = Target> {
-    let count = if starts.is_null() || sizes.is_null() {
-        0
-    } else {
-        count
-    };
-    // SAFETY: as the caller promises.
-    let rows = move |at| unsafe { Rows::one(*starts.add(at), *sizes.add(at)) };
-    (0..count).map(move |at| (rows(at), Destination::Unified))
-}
-
 /// A `CUmemorytype`, and the address for each.
 #[repr(C)]
 struct Memory {

@@ -4,6 +4,7 @@
 //! statically, so each call counts once and `cudaGetLastError` stays the runtime's own.
 
 mod copies;
+mod nvml;
 mod table;
 
 use std::cell::Cell;
@@ -12,9 +13,10 @@ use std::ptr::null_mut;
 
 use faultsweep_inject::{Api, FunctionId};
 
-use crate::gpu::{Driver, Gpu, Handle, Helpers, SUCCESS, Status};
+use crate::gpu::{Driver, Gpu, Handle, Helpers, Identity, SUCCESS, Status};
 use crate::interpose::Real;
 
+pub(crate) use nvml::RELAYS as NVML_RELAYS;
 pub(crate) use table::RELAYS;
 
 const API: Api = Api::Cuda;
@@ -34,6 +36,9 @@ static DRIVER: Driver = Driver::new(
         free_memory: Real::new(c"cuMemFree_v2"),
         context,
         failed: |_, _| (),
+        started: |_| (),
+        identity,
+        loss_fails_every_call: false,
     },
 );
 
@@ -43,6 +48,18 @@ fn context() -> Handle {
     // SAFETY: the call only writes its answer.
     GET.get().map(|get| unsafe { get(&mut context) });
     context
+}
+
+/// The UUID of `device`. The second version tells the parts of a partitioned card apart.
+fn identity(device: u32) -> Option<Identity> {
+    type GetUuid = unsafe extern "C" fn(&mut [u8; 16], u32) -> Status;
+    static VERSIONS: [Real<GetUuid>; 2] = [
+        Real::new(c"cuDeviceGetUuid_v2"),
+        Real::new(c"cuDeviceGetUuid"),
+    ];
+    let (get, mut uuid) = (VERSIONS.iter().find_map(Real::get)?, [0; 16]);
+    // SAFETY: the call only writes its answer.
+    (unsafe { get(&mut uuid, device) } == SUCCESS).then(|| Identity::from_be_bytes(uuid))
 }
 
 /// Whether the primary context of `device` exists, if the driver says.

@@ -4,11 +4,11 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use super::copies::{Copy2d, Copy3d, Operation, batch, written};
+use super::copies::{Copy2d, Copy3d, Operation, written};
 use super::{API, DRIVER, Launch, is_active};
 use crate::gpu::CallKind::{Poll, Queue, Wait};
 use crate::gpu::Destination::Unified;
-use crate::gpu::{Handle as H, Location, Rows, Source, relays};
+use crate::gpu::{Handle as H, Location, Rows, Source, batch, relays};
 use crate::interpose::Relay;
 
 type Out = *mut H;
@@ -124,6 +124,7 @@ pub(crate) static RELAYS: &[Relay] = relays! {
     follow cuStreamBeginCapture 10000 [cuStreamBeginCapture cuStreamBeginCapture_ptsz] (stream: H) => begin_capture();
     follow cuStreamBeginCapture 10010 [cuStreamBeginCapture_v2 cuStreamBeginCapture_v2_ptsz] (stream: H, mode: c_int) => begin_capture();
     follow cuStreamBeginCaptureToGraph 12030 [cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz] (stream: H, graph: H, nodes: H, edges: H, count: usize, mode: c_int) => begin_capture();
+    follow cuStreamBeginRecaptureToGraph 13030 [cuStreamBeginRecaptureToGraph cuStreamBeginRecaptureToGraph_ptsz] (stream: H, mode: c_int, graph: H, callback: H, data: H) => begin_capture();
     follow cuStreamEndCapture 10000 [cuStreamEndCapture cuStreamEndCapture_ptsz] (stream: H, out: H) => end_capture();
     site cuGraphCreate 10000 [cuGraphCreate] (out: H, flags: c_uint) => plain();
     site cuGraphInstantiate 10000 [cuGraphInstantiate cuGraphInstantiate_v2] (out: H, graph: H, node: H, log: H, room: usize) => plain();

@@ -1,6 +1,6 @@
-//! The hooks' way to ask the injector what happens to a call.
+//! The hooks' questions to the injector about what happens to calls.
 
-use faultsweep_inject::{Call, Decision, Effect, Injector, Rule};
+use faultsweep_inject::{Call, Decision, Effect, FaultSpec, Injector, Rule, Watch};
 use faultsweep_interpose::fork::NoFork;
 
 /// [`Injector::decide`]. Finding a call's site takes the loader's lock, so forks wait for it, unless
@@ -13,4 +13,9 @@ pub(crate) fn decide(injector: &Injector, call: &Call) -> Decision {
     let may_find_site = call.allocates || injector.watches(call.function);
     let _section = (may_find_site && !injector.rules().any(sleeps)).then(NoFork::begin);
     injector.decide(call)
+}
+
+/// Whether a warning about some faults concerns this run: it has one, or a sweep is planned from it.
+pub(crate) fn may_meet(injector: &Injector, is_one: impl Fn(FaultSpec) -> bool) -> bool {
+    injector.setup().watch == Watch::Sites || injector.rules().any(|rule| is_one(rule.fault))
 }

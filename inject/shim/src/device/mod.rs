@@ -4,6 +4,6 @@ mod decision;
 mod faults;
 mod memory;
 
-pub(crate) use decision::decide;
+pub(crate) use decision::{decide, may_meet};
 pub(crate) use faults::{DeviceFaults, FaultyDevice};
 pub(crate) use memory::{Charge, Limit};

@@ -12,10 +12,7 @@ impl Gpu {
             injector: self.injector,
             stop_work: move || {
                 // SAFETY: the stream is the one that the program gave for this call.
-                unsafe {
-                    self.driver.helpers.wait(stream);
-                    self.driver.helpers.wait(0);
-                }
+                unsafe { self.wait_unless_capturing(stream) };
                 self.take_back_results();
             },
         }
@@ -32,6 +29,20 @@ impl Gpu {
     #[inline]
     pub fn unless_stuck(&self, real: impl FnOnce() -> Status) -> Status {
         self.sticky().unwrap_or_else(real)
+    }
+
+    /// The error of a call that needs no working device, in an API where a loss fails those too.
+    #[inline]
+    pub(super) fn loss_of_every_call(&self) -> Option<Status> {
+        let applies =
+            self.driver.helpers.loss_fails_every_call && self.driver.faults.loss().is_some();
+        applies.then(|| self.sticky())?
+    }
+
+    /// A call that needs no working device.
+    #[inline]
+    pub fn query(&self, real: impl FnOnce() -> Status) -> Status {
+        self.loss_of_every_call().unwrap_or_else(real)
     }
 
     /// A call that gives something back. That happens even though it reports a sticky error.

@@ -1,6 +1,8 @@
 //! The calls that the hooks make of their own. None may change the program's state.
 
-use super::{Handle, NO_DEVICE, SUCCESS, Status};
+use faultsweep_inject::Injector;
+
+use super::{Handle, Identity, NO_DEVICE, SUCCESS, Status};
 use crate::interpose::Real;
 
 /// One API's functions for those calls.
@@ -13,6 +15,12 @@ pub(crate) struct Helpers {
     pub context: fn() -> Handle,
     /// Learns of each status but success, and whether the driver knows nothing of it.
     pub failed: fn(Status, bool),
+    /// Runs once, right after the first call that shows that there is a device.
+    pub started: fn(&Injector),
+    /// What the management library calls this device. It is asked right before an allocation.
+    pub identity: fn(u32) -> Option<Identity>,
+    /// Whether a loss also fails the calls that need no working device, such as counting devices.
+    pub loss_fails_every_call: bool,
 }
 
 impl Helpers {

@@ -75,6 +75,9 @@ impl Gpu {
         if !self.needs.book {
             return Ok(None);
         }
+        if let Place::Device(device) = place {
+            self.identify(device as u32);
+        }
         match Charge::new(self.injector, call, &decision, place) {
             Some(charge) => Ok(Some((charge, decision))),
             None => Err(self.invent(OUT_OF_MEMORY)),
@@ -226,7 +229,7 @@ impl Gpu {
         location: Option<Location>,
         real: impl FnOnce() -> Status,
     ) -> Status {
-        let status = real();
+        let status = self.query(real);
         if let Some(location) = location.filter(|_| status == SUCCESS) {
             // SAFETY: as the caller promises.
             let pool = unsafe { *out };
@@ -287,10 +290,10 @@ impl Gpu {
                 owner.device == Some(device) && !created.contains(&owner.context)
             });
         }
-        status
+        self.loss_of_every_call().unwrap_or(status)
     }
 
-    fn limit(&self, device: u32) -> Option<Limit> {
+    pub(super) fn limit(&self, device: u32) -> Option<Limit> {
         Limit::of(self.injector, self.driver.api, device.into())
     }
 
@@ -324,7 +327,7 @@ impl Gpu {
         device: c_int,
         real: impl FnOnce() -> Status,
     ) -> Status {
-        let status = self.note_start(real());
+        let status = self.note_start(self.query(real));
         if status == SUCCESS
             && let Some(limit) = self.limit(device as u32)
         {

@@ -3,9 +3,11 @@
 //! Each has a [`Driver`] and a table, whose rows call the methods of [`Gpu`].
 
 mod book;
+mod capture;
 mod copies;
 mod faults;
 mod helpers;
+mod management;
 mod memory;
 mod rows;
 mod table;
@@ -27,8 +29,9 @@ use crate::device::{DeviceFaults, Limit};
 use crate::interpose::Outermost;
 
 pub(crate) use helpers::Helpers;
+pub(crate) use management::{Identity, Library, Memory};
 pub(crate) use memory::{Location, Source};
-pub(crate) use rows::{Destination, Rows, Target};
+pub(crate) use rows::{Destination, Rows, Target, batch};
 pub(crate) use table::{relays, report_problem};
 pub(crate) use work::CallKind;
 
@@ -54,7 +57,10 @@ pub(crate) struct Driver {
     undo: Mutex<undo::Undo>,
     /// Whether there has been pinned or managed memory.
     had_visible_memory: AtomicBool,
-    progress: work::Progress,
+    /// Whether a call has succeeded that needs a device.
+    started: AtomicBool,
+    captures: capture::Captures,
+    identities: management::Identities,
     /// After a loss, both drivers fail the calls of the whole process, on whichever device.
     faults: DeviceFaults,
 }
@@ -104,7 +110,9 @@ impl Driver {
             previous: Mutex::new(copies::Previous::new()),
             undo: Mutex::new(undo::Undo::new()),
             had_visible_memory: AtomicBool::new(false),
-            progress: work::Progress::new(),
+            started: AtomicBool::new(false),
+            captures: capture::Captures::new(),
+            identities: management::Identities::new(),
             faults: DeviceFaults::new(),
         }
     }

@@ -106,3 +106,23 @@ impl Rows {
         }
     }
 }
+
+/// What a batch of copies writes, from its addresses and sizes. They are read only as the result is.
+///
+/// # Safety
+///
+/// Each array must be null, or have `count` elements until then.
+pub(crate) unsafe fn batch(
+    starts: *const Handle,
+    sizes: *const usize,
+    count: usize,
+) -> impl Iterator<Item = Target> {
+    let count = if starts.is_null() || sizes.is_null() {
+        0
+    } else {
+        count
+    };
+    // SAFETY: as the caller promises.
+    let rows = move |at| unsafe { Rows::one(*starts.add(at), *sizes.add(at)) };
+    (0..count).map(move |at| (rows(at), Destination::Unified))
+}

@@ -7,7 +7,8 @@
 ///
 /// - `site`: the function's row in the catalogue;
 /// - `copy`: that row, and the one for its calls that copy to the host;
-/// - `follow`: nothing, as no rule can name the function.
+/// - `follow`: nothing, as no rule can name the function;
+/// - `manage`: the [`Library`](super::Library) of the real function, which no rule can name either.
 ///
 /// `API` and `DRIVER` must be in scope. Each row's parameters must be those of the real function.
 macro_rules! relays {
@@ -17,7 +18,7 @@ macro_rules! relays {
             static REALS: [std::sync::atomic::AtomicPtr<std::ffi::c_void>; $crate::interpose::SLOTS] =
                 [const { std::sync::atomic::AtomicPtr::new(std::ptr::null_mut()) }; _];
             relays!(@hook $kind $name $parameters $method $arguments);
-            $(relays!(@export $export $parameters);)+
+            $(relays!(@export $kind $export $parameters);)+
             $crate::interpose::Relay {
                 name: stringify!($name),
                 since: $since,
@@ -40,11 +41,12 @@ macro_rules! relays {
         unsafe fn hook($($parameter: $type,)* real: Function) -> $crate::gpu::Status {
             // SAFETY: the arguments are the caller's, so they are what the real function needs.
             unsafe {
+                let _library = $crate::gpu::Library(real as *const std::ffi::c_void);
                 let real = || real($($parameter),*);
                 let Some(gpu) = DRIVER.enter() else {
                     return real();
                 };
-                let status = relays!(@call $kind $name gpu.$method($($argument,)* real));
+                let status = relays!(@call $kind $name _library gpu.$method($($argument,)* real));
                 gpu.leave(status)
             }
         }
@@ -56,7 +58,7 @@ macro_rules! relays {
         }
     };
 
-    (@export $export:ident ($($parameter:ident: $type:ty),*)) => {
+    (@export $kind:ident $export:ident ($($parameter:ident: $type:ty),*)) => {
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $export($($parameter: $type),*) -> $crate::gpu::Status {
             static REAL: $crate::interpose::Real<Function> = $crate::interpose::Real::new(
@@ -65,7 +67,7 @@ macro_rules! relays {
                     Err(_) => unreachable!(),
                 },
             );
-            match REAL.get() {
+            match relays!(@find $kind REAL) {
                 // SAFETY: the arguments are the caller's.
                 Some(real) => unsafe { hook($($parameter,)* real) },
                 // A weak reference binds to this export even where there is no driver.
@@ -74,17 +76,26 @@ macro_rules! relays {
         }
     };
 
-    (@call site $name:ident $gpu:ident.$method:ident($($rest:tt)*)) => {
+    (@call site $name:ident $library:ident $gpu:ident.$method:ident($($rest:tt)*)) => {
         $gpu.$method(relays!(@row stringify!($name)), $($rest)*)
     };
-    (@call copy $name:ident $gpu:ident.$method:ident($($rest:tt)*)) => {
+    (@call copy $name:ident $library:ident $gpu:ident.$method:ident($($rest:tt)*)) => {
         $gpu.$method(
             [relays!(@row stringify!($name)), relays!(@row concat!(stringify!($name), ":DtoH"))],
             $($rest)*
         )
     };
-    (@call follow $name:ident $gpu:ident.$method:ident($($rest:tt)*)) => {
+    (@call follow $name:ident $library:ident $gpu:ident.$method:ident($($rest:tt)*)) => {
         $gpu.$method($($rest)*)
+    };
+    (@call manage $name:ident $library:ident $gpu:ident.$method:ident($($rest:tt)*)) => {
+        $gpu.$method($library, $($rest)*)
+    };
+    (@find manage $real:ident) => {
+        $real.for_caller()
+    };
+    (@find $kind:ident $real:ident) => {
+        $real.get()
     };
     (@row $name:expr) => {
         const { faultsweep_inject::FunctionId::of(API, $name) }

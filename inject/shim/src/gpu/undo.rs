@@ -82,7 +82,7 @@ impl Gpu {
         };
         if !wanted.is_empty() {
             // SAFETY: 0 is always valid. Some devices let the host in only while no kernel runs.
-            unsafe { self.driver.helpers.wait(0) };
+            unsafe { self.wait_unless_capturing(0) };
             let (book, mut undo) = (self.driver.book.lock(), self.driver.undo.lock());
             for rows in wanted {
                 undo.keep(&book, stream, rows);

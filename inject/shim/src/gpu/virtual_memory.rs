@@ -48,7 +48,7 @@ impl Gpu {
         address: Handle,
         real: impl FnOnce() -> Status,
     ) -> Status {
-        let status = real();
+        let status = self.query(real);
         let mut book = self.driver.book.lock();
         if let Some(mapping) = book.mapping_at(address).filter(|_| status == SUCCESS) {
             let physical = Arc::clone(&mapping.physical);

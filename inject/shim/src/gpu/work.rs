@@ -2,7 +2,6 @@
 
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use faultsweep_classifier::Class;
@@ -24,26 +23,7 @@ pub(crate) enum CallKind {
     Poll,
 }
 
-pub(super) struct Progress {
-    started: AtomicBool,
-    /// The captures that are open. A wait of ours would spoil them.
-    captures: AtomicUsize,
-}
-
-impl Progress {
-    pub const fn new() -> Self {
-        Self {
-            started: AtomicBool::new(false),
-            captures: AtomicUsize::new(0),
-        }
-    }
-}
-
 impl Gpu {
-    pub(super) fn is_capturing(&self) -> bool {
-        self.driver.progress.captures.load(Relaxed) > 0
-    }
-
     /// The one path of every call but an allocation. The decision is there if rules were asked.
     pub(super) fn perform(
         &self,
@@ -99,8 +79,8 @@ impl Gpu {
 
     /// A call that finds the devices. Once one has, no later one can find none.
     pub fn start(&self, function: FunctionId, real: impl FnOnce() -> Status) -> Status {
-        if self.driver.progress.started.load(Relaxed) {
-            return real();
+        if self.driver.started.load(Relaxed) {
+            return self.query(real);
         }
         if let Some(status) = self.sticky() {
             return status;
@@ -119,9 +99,9 @@ impl Gpu {
     /// Passes on the status of a call that can succeed only where there is a device.
     #[inline]
     pub(super) fn note_start(&self, status: Status) -> Status {
-        let started = &self.driver.progress.started;
-        if status == SUCCESS && !started.load(Relaxed) {
-            started.store(true, Relaxed);
+        let started = &self.driver.started;
+        if status == SUCCESS && !started.load(Relaxed) && !started.swap(true, Relaxed) {
+            (self.driver.helpers.started)(self.injector);
         }
         status
     }
@@ -198,23 +178,5 @@ impl Gpu {
     pub fn destroy_stream(&self, stream: Handle, real: impl FnOnce() -> Status) -> Status {
         self.driver.book.lock().streams.remove(&stream);
         self.clean_up(real)
-    }
-
-    pub fn begin_capture(&self, real: impl FnOnce() -> Status) -> Status {
-        let captures = &self.driver.progress.captures;
-        // Counted first, since another thread may be about to wait.
-        captures.fetch_add(1, Relaxed);
-        let status = self.unless_stuck(real);
-        if status != SUCCESS {
-            captures.fetch_sub(1, Relaxed);
-        }
-        status
-    }
-
-    pub fn end_capture(&self, real: impl FnOnce() -> Status) -> Status {
-        let status = self.clean_up(real);
-        let captures = &self.driver.progress.captures;
-        let _ = captures.fetch_update(Relaxed, Relaxed, |open| open.checked_sub(1));
-        status
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! Before ROCm 7 any later call overwrites the last error, and most calls are not hooked. So the
 //! library is made to fail for real, in a harmless way, and its own rules decide how long that
-//! stand-in lasts. While it does, the program is given the injected error in its place.
+//! stand-in lasts. While it does, the program is given the injected error in its place. A loss is
+//! different: it is the last error of every thread, and reading it does not clear it.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -35,7 +36,7 @@ pub(super) fn note(status: Status, injected: bool) {
 
 impl Gpu {
     pub(super) fn peek_at_last_error(&self, real: impl FnOnce() -> Status) -> Status {
-        let status = real();
+        let status = self.query(real);
         let shadow = SHADOW.get().filter(|shadow| shadow.stand_in == status);
         shadow.map_or(status, |shadow| shadow.injected)
     }

@@ -2,16 +2,20 @@
 
 mod copies;
 mod last_error;
+mod smi;
 mod table;
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{CStr, c_int, c_uint, c_void};
 
-use faultsweep_inject::{Api, FunctionId};
+use faultsweep_classifier::Class;
+use faultsweep_inject::{Api, FunctionId, Injector};
 
-use crate::gpu::{Driver, Gpu, Helpers, Location, NO_DEVICE, SUCCESS, Status};
+use crate::device::may_meet;
+use crate::gpu::{Driver, Gpu, Handle, Helpers, Identity, Location, NO_DEVICE, SUCCESS, Status};
 use crate::interpose::{Real, Relay, symbol_at};
 
+pub(crate) use smi::RELAYS as SMI_RELAYS;
 pub(crate) use table::RELAYS;
 
 const API: Api = Api::Hip;
@@ -28,12 +32,53 @@ static DRIVER: Driver = Driver::new(
         free_memory: Real::new(c"hipFree"),
         context: || 0,
         failed: last_error::note,
+        started: note_if_faults_abort,
+        identity,
+        loss_fails_every_call: true,
     },
 );
+
+/// A loss is injected as ROCm 7 reports one. An earlier runtime ends the process instead, which no
+/// program can handle, so its user is told what the trials do not show.
+fn note_if_faults_abort(injector: &Injector) {
+    static GET: Real<unsafe extern "C" fn(&mut c_int) -> Status> =
+        Real::new(c"hipRuntimeGetVersion");
+    if !may_meet(injector, |fault| fault.class() == Some(Class::DeviceLost)) {
+        return;
+    }
+    let mut version = 0;
+    // SAFETY: the call only writes its answer.
+    let status = GET.get().map(|get| unsafe { get(&mut version) });
+    let (major, minor) = (version / 10_000_000, version / 100_000 % 100);
+    if status == Some(SUCCESS) && major < 7 {
+        injector.state().note_unseen(&format!(
+            "on HIP {major}.{minor} a real device fault aborts the process, so `device_lost` trials \
+             show only what the program will do from ROCm 7 on"
+        ));
+    }
+}
+
+/// The PCI address of `device`.
+fn identity(device: u32) -> Option<Identity> {
+    static GET: Real<unsafe extern "C" fn(*mut u8, c_int, u32) -> Status> =
+        Real::new(c"hipDeviceGetPCIBusId");
+    let mut text = [0; 32];
+    // SAFETY: `text` has the room that is stated.
+    let status = unsafe { GET.get()?(text.as_mut_ptr(), text.len() as c_int, device) };
+    let text = CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?;
+    smi::pack_pci_address(text).filter(|_| status == SUCCESS)
+}
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Dim3([c_uint; 3]);
+
+/// The start of a `hipLaunchConfig_t` or a `HIP_LAUNCH_CONFIG`. Both have their stream at byte 32.
+#[repr(C)]
+struct Launch {
+    grid_block_and_shared_bytes: [c_uint; 8],
+    stream: Handle,
+}
 
 /// The location in a `hipMemAllocationProp`, which must be null or valid.
 ///

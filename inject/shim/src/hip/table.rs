@@ -5,9 +5,9 @@
 use std::ffi::{c_int, c_uint, c_void};
 
 use super::copies::{Copy3d, Extent, Pitched, destination, written};
-use super::{API, DRIVER, Dim3, location_of};
+use super::{API, DRIVER, Dim3, Launch, location_of};
 use crate::gpu::CallKind::{Poll, Queue, Wait};
-use crate::gpu::{Handle as H, Location, Rows, Source, relays};
+use crate::gpu::{Handle as H, Location, Rows, Source, batch, relays};
 use crate::interpose::Relay;
 
 type Out = *mut H;
@@ -29,6 +29,16 @@ pub(crate) static RELAYS: &[Relay] = relays! {
     site hipGetDeviceCount 0 [hipGetDeviceCount] (out: *mut c_int) => count_devices(out);
     site hipSetDevice 0 [hipSetDevice] (device: c_int) => start();
     follow hipDeviceReset 0 [hipDeviceReset] () => end_primary(|| DRIVER.helpers.device());
+
+    // A loss fails every call. These have no other reason for a hook, but programs rely on them.
+    follow hipGetDevice 0 [hipGetDevice] (out: H) => unless_stuck();
+    follow hipDeviceGetAttribute 0 [hipDeviceGetAttribute] (out: H, attribute: c_int, device: c_int) => unless_stuck();
+    follow hipPointerGetAttributes 0 [hipPointerGetAttributes] (out: H, address: H) => unless_stuck();
+    follow hipStreamIsCapturing 0 [hipStreamIsCapturing hipStreamIsCapturing_spt] (stream: H, out: H) => unless_stuck();
+    follow hipEventElapsedTime 0 [hipEventElapsedTime] (out: H, start: H, stop: H) => unless_stuck();
+    follow hipLaunchHostFunc 0 [hipLaunchHostFunc hipLaunchHostFunc_spt] (stream: H, function: H, data: H) => unless_stuck();
+    follow hipStreamAddCallback 0 [hipStreamAddCallback hipStreamAddCallback_spt] (stream: H, function: H, data: H, flags: c_uint) => unless_stuck();
+    follow hipModuleUnload 0 [hipModuleUnload] (module: H) => clean_up();
 
     follow hipMemGetInfo 0 [hipMemGetInfo] (free: *mut usize, total: *mut usize) => memory_info((free, total));
     follow hipDeviceTotalMem 0 [hipDeviceTotalMem] (total: *mut usize, device: c_int) => total_memory(total, device);
@@ -58,6 +68,7 @@ pub(crate) static RELAYS: &[Relay] = relays! {
     site hipMemAddressReserve 0 [hipMemAddressReserve] (out: H, bytes: usize, alignment: usize, wanted: H, flags: u64) => plain();
     site hipMemCreate 0 [hipMemCreate] (out: Out, bytes: usize, properties: *const c_int, flags: u64) => create_physical((out, bytes), location_of(properties));
     site hipMemMap 0 [hipMemMap] (address: H, bytes: usize, offset: usize, handle: H, flags: u64) => map((address, bytes), handle);
+    site hipMemSetAccess 0 [hipMemSetAccess] (address: H, bytes: usize, access: H, count: usize) => plain();
     follow hipMemRetainAllocationHandle 0 [hipMemRetainAllocationHandle] (out: Out, address: H) => retain_physical(out, address);
     follow hipMemRelease 0 [hipMemRelease] (handle: H) => release_physical(handle);
     follow hipMemUnmap 0 [hipMemUnmap] (address: H, bytes: usize) => unmap(address, bytes);
@@ -81,6 +92,7 @@ pub(crate) static RELAYS: &[Relay] = relays! {
     site hipMemcpyPeerAsync 0 [hipMemcpyPeerAsync] (to: H, to_device: c_int, from: H, from_device: c_int, bytes: usize, stream: H) => transfer(bytes, (Queue, stream));
     site hipMemcpyToSymbolAsync 0 [hipMemcpyToSymbolAsync hipMemcpyToSymbolAsync_spt] (symbol: H, from: H, bytes: usize, offset: usize, kind: c_int, stream: H) => transfer(bytes, (Queue, stream));
     copy hipMemcpyFromSymbolAsync 0 [hipMemcpyFromSymbolAsync hipMemcpyFromSymbolAsync_spt] (to: H, symbol: H, bytes: usize, offset: usize, kind: c_int, stream: H) => copy((Rows::one(to, bytes), destination(kind)), (Queue, stream));
+    copy hipMemcpyBatchAsync 0 [hipMemcpyBatchAsync] (to: *const H, from: H, sizes: *const usize, count: usize, attributes: H, firsts: H, kinds: usize, failed: H, stream: H) => copy_many(batch(to, sizes, count), (Queue, stream));
 
     site hipMemcpyHtoA 0 [hipMemcpyHtoA] (to: H, offset: usize, from: H, bytes: usize) => transfer(bytes, (Wait, 0));
     site hipMemcpyAtoH 0 [hipMemcpyAtoH] (to: H, from: H, offset: usize, bytes: usize) => copy_to_host(Rows::one(to, bytes), (Wait, 0));
@@ -120,6 +132,9 @@ pub(crate) static RELAYS: &[Relay] = relays! {
     site hipLaunchCooperativeKernel 0 [hipLaunchCooperativeKernel hipLaunchCooperativeKernel_spt] (kernel: H, grid: Dim3, block: Dim3, arguments: H, shared: c_uint, stream: H) => launch(stream);
     site hipExtLaunchKernel 0 [hipExtLaunchKernel] (kernel: H, grid: Dim3, block: Dim3, arguments: H, shared: usize, stream: H, start: H, stop: H, flags: c_int) => launch(stream);
     site hipModuleLaunchKernel 0 [hipModuleLaunchKernel] (kernel: H, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint, shared: c_uint, stream: H, arguments: H, extra: H) => launch(stream);
+    site hipModuleLaunchCooperativeKernel 0 [hipModuleLaunchCooperativeKernel] (kernel: H, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint, shared: c_uint, stream: H, arguments: H) => launch(stream);
+    site hipLaunchKernelExC 0 [hipLaunchKernelExC] (launch: *const Launch, kernel: H, arguments: H) => launch(launch.as_ref().map_or(0, |launch| launch.stream));
+    site hipDrvLaunchKernelEx 0 [hipDrvLaunchKernelEx] (launch: *const Launch, kernel: H, arguments: H, extra: H) => launch(launch.as_ref().map_or(0, |launch| launch.stream));
     site hipExtModuleLaunchKernel 0 [hipExtModuleLaunchKernel _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j] (kernel: H, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: usize, stream: H, arguments: H, extra: H, start: H, stop: H, flags: u32) => launch(stream);
 
     follow hipStreamBeginCapture 0 [hipStreamBeginCapture hipStreamBeginCapture_spt] (stream: H, mode: c_int) => begin_capture();
@@ -138,6 +153,7 @@ pub(crate) static RELAYS: &[Relay] = relays! {
     site hipEventCreateWithFlags 0 [hipEventCreateWithFlags] (out: H, flags: c_uint) => plain();
     follow hipEventDestroy 0 [hipEventDestroy] (event: H) => destroy_event(event);
     site hipEventRecord 0 [hipEventRecord hipEventRecord_spt] (event: H, stream: H) => record_event((event, stream));
+    site hipEventRecordWithFlags 0 [hipEventRecordWithFlags] (event: H, stream: H, flags: c_uint) => record_event((event, stream));
     site hipStreamWaitEvent 0 [hipStreamWaitEvent hipStreamWaitEvent_spt] (stream: H, event: H, flags: c_uint) => join(stream);
 
     site hipDeviceSynchronize 0 [hipDeviceSynchronize] () => on(Wait, 0);

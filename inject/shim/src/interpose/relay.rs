@@ -84,6 +84,12 @@ impl<F: Copy> Real<F> {
         // SAFETY: each `Real` is declared with the type of the function that it names.
         Some(unsafe { as_function(address) })
     }
+
+    /// The definition that this call's caller would have got, for a name that several libraries have.
+    pub fn for_caller(&self) -> Option<F> {
+        // SAFETY: each `Real` is declared with the type of the function that it names.
+        loaded::for_caller(self.name).map(|address| unsafe { as_function(address) })
+    }
 }
 
 #[cold]

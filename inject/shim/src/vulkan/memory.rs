@@ -7,12 +7,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk;
-use faultsweep_inject::{Action, Call, Place};
+use faultsweep_classifier::Class;
+use faultsweep_inject::{Action, Call, Effect, FaultSpec, Place};
 
 use super::allocations::{Allocation, HostAccess, Mapping, SLOW_BYTES_SEARCHED, can_search_slow};
 use super::device::{DEVICES, Device};
 use super::hook::{Hook, chain, fail_or, function, hooks, result};
-use crate::device::{Charge, decide};
+use crate::device::{Charge, decide, may_meet};
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkAllocateMemory: PFN_vkAllocateMemory,
@@ -64,11 +65,17 @@ impl Device {
         let mut live = self.memory.lock();
         if access == HostAccess::Slow && !can_search_slow(&live, charge.bytes()) {
             access = HostAccess::None;
-            self.injector.state().note_unseen(&format!(
-                "the program has more than {} KiB of host-visible memory on a discrete card, which is too slow to read; \
-                 results there are not corrupted, and a program that reads them after a lost device can pass",
+            let needs_results = |fault: FaultSpec| {
+                fault.class() == Some(Class::DeviceLost)
+                    || matches!(fault.effect, Effect::Corrupt(_))
+            };
+            if may_meet(self.injector, needs_results) {
+                self.injector.state().note_unseen(&format!(
+                    "the program has more than {} KiB of host-visible memory on a discrete card, which is too slow to read; \
+                     results there are not corrupted, and a program that reads them after a lost device can pass",
                 SLOW_BYTES_SEARCHED >> 10
             ));
+            }
         }
         let allocation = Allocation {
             charge,
