@@ -3,6 +3,7 @@
 mod capture;
 mod catalog;
 mod faults;
+mod hardware_checks;
 mod management;
 mod memory;
 mod results;
