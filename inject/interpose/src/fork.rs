@@ -5,7 +5,6 @@
 //! [`NoFork`] section, and no section begins until the fork is done.
 
 use std::cell::Cell;
-use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -72,14 +71,19 @@ extern "C" fn in_child() {
 }
 
 /// A section in which this thread may hold a lock. Other threads' forks wait until it is dropped.
-pub struct NoFork(PhantomData<*const ()>);
+pub struct NoFork {
+    /// This thread's [`DEPTH`], which is costly to find in a shared library.
+    depth: *const Cell<usize>,
+}
 
 impl NoFork {
     /// Begins a section. It must be short, and may be inside another.
     #[inline]
     pub fn begin() -> Self {
         static HANDLED: AtomicBool = AtomicBool::new(false);
-        if DEPTH.replace(DEPTH.get() + 1) == 0 {
+        let (depth, is_outermost) =
+            DEPTH.with(|depth| (&raw const *depth, depth.replace(depth.get() + 1) == 0));
+        if is_outermost {
             if !HANDLED.load(Relaxed) && !HANDLED.swap(true, Relaxed) {
                 // SAFETY: the handlers only count and sleep, and are removed if this library is unloaded.
                 unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
@@ -88,14 +92,16 @@ impl NoFork {
                 IN_SECTION.fetch_add(1, SeqCst);
             }
         }
-        Self(PhantomData)
+        Self { depth }
     }
 }
 
 impl Drop for NoFork {
     #[inline]
     fn drop(&mut self) {
-        if DEPTH.replace(DEPTH.get() - 1) == 1 {
+        // SAFETY: a section cannot leave its thread, and `DEPTH` lasts as long as the thread does.
+        let depth = unsafe { &*self.depth };
+        if depth.replace(depth.get() - 1) == 1 {
             IN_SECTION.fetch_sub(1, SeqCst);
         }
     }

@@ -10,7 +10,8 @@ use faultsweep_interpose::fork::NoFork;
 #[inline]
 pub(crate) fn decide(injector: &Injector, call: &Call) -> Decision {
     let sleeps = |rule: &Rule| matches!(rule.fault.effect, Effect::Delay(_) | Effect::Hang);
-    let may_find_site = call.allocates || injector.watches(call.function);
+    let may_find_site = injector.watches(call.function)
+        || (call.allocates && injector.setup().watch >= Watch::Memory);
     let _section = (may_find_site && !injector.rules().any(sleeps)).then(NoFork::begin);
     injector.decide(call)
 }
