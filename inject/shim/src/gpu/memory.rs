@@ -4,10 +4,11 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
 
-use faultsweep_inject::{Action, Call, Decision, FunctionId, Held, Place};
+use faultsweep_inject::{Action, Call, Decision, FunctionId, Place};
 
 use super::book::{Block, Owner};
 use super::{Gpu, Handle, OUT_OF_MEMORY, SUCCESS, Status};
+use crate::device::{Charge, Limit, decide};
 
 /// A `CUmemLocation` or a `hipMemLocation`.
 #[derive(Clone, Copy)]
@@ -61,22 +62,25 @@ impl Gpu {
         &self,
         call: &Call,
         place: Place,
-    ) -> Result<Option<(Held, Decision)>, Status> {
+    ) -> Result<Option<(Charge, Decision)>, Status> {
         self.sticky().map_or(Ok(()), Err)?;
         // An empty allocation is a mistake or a probe, and never short of memory.
         if call.bytes == Some(0) {
             return Ok(None);
         }
-        let decision = self.injector.decide(call);
+        let decision = decide(self.injector, call);
         if let Action::Fail(error) = decision.action {
             return Err(self.invent(error.code));
         }
         if !self.needs.book {
             return Ok(None);
         }
-        match self.injector.charge(call, &decision, place) {
-            Ok(held) => Ok(Some((held, decision))),
-            Err(_) => Err(self.invent(OUT_OF_MEMORY)),
+        if let Place::Device(device) = place {
+            self.identify(device as u32);
+        }
+        match Charge::new(self.injector, call, &decision, place) {
+            Some(charge) => Ok(Some((charge, decision))),
+            None => Err(self.invent(OUT_OF_MEMORY)),
         }
     }
 
@@ -127,12 +131,12 @@ impl Gpu {
             Err(status) => return status,
         };
         let status = self.note_start(real());
-        if let Some((held, _)) = admitted.filter(|_| status == SUCCESS) {
+        if let Some((charge, _)) = admitted.filter(|_| status == SUCCESS) {
             let block = Block {
                 place,
                 owner,
                 managed: matches!(source, Source::Managed),
-                held,
+                charge,
                 padding: None,
             };
             // SAFETY: as the caller promises.
@@ -156,7 +160,7 @@ impl Gpu {
         let bytes = |width: usize| width.saturating_mul(rows) as u64;
         let mut call = Call::new(function).allocating(bytes(width));
         let (place, owner) = self.describe(&mut call, Source::Device);
-        let (held, decision) = match self.admit(&call, place) {
+        let (charge, decision) = match self.admit(&call, place) {
             Ok(Some(admitted)) => admitted,
             Ok(None) => return real(),
             Err(status) => return status,
@@ -170,7 +174,8 @@ impl Gpu {
                 return status;
             }
             let call = call.allocating(bytes((*pitch).saturating_sub(width)));
-            let padding = (*pitch > width).then(|| self.injector.charge(&call, &decision, place));
+            let padding = (*pitch > width)
+                .then(|| Charge::new(self.injector, &call, &decision, place).ok_or(()));
             let Ok(padding) = padding.transpose() else {
                 self.driver.helpers.free(*out);
                 [*outputs[0], *outputs[1]] = before;
@@ -180,7 +185,7 @@ impl Gpu {
                 place,
                 owner,
                 managed: false,
-                held,
+                charge,
                 padding,
             };
             self.enter_block(*out, block);
@@ -189,7 +194,7 @@ impl Gpu {
     }
 
     fn enter_block(&self, address: Handle, mut block: Block) {
-        crate::observe::track(&mut block.held, address as u64);
+        block.charge.track(address as u64);
         if block.is_visible() {
             self.driver.had_visible_memory.store(true, Relaxed);
         }
@@ -224,7 +229,7 @@ impl Gpu {
         location: Option<Location>,
         real: impl FnOnce() -> Status,
     ) -> Status {
-        let status = real();
+        let status = self.query(real);
         if let Some(location) = location.filter(|_| status == SUCCESS) {
             // SAFETY: as the caller promises.
             let pool = unsafe { *out };
@@ -285,7 +290,11 @@ impl Gpu {
                 owner.device == Some(device) && !created.contains(&owner.context)
             });
         }
-        status
+        self.loss_of_every_call().unwrap_or(status)
+    }
+
+    pub(super) fn limit(&self, device: u32) -> Option<Limit> {
+        Limit::of(self.injector, self.driver.api, device.into())
     }
 
     /// The query of the current device. `real` must write to each that is not null.
@@ -300,14 +309,12 @@ impl Gpu {
             .then(|| self.driver.helpers.device())
             .flatten();
         let status = self.note_start(self.unless_stuck(real));
-        if let Some(device) = device.filter(|_| status == SUCCESS) {
-            let pool = self
-                .injector
-                .pool(self.driver.api, Place::Device(device.into()));
+        let device = device.filter(|_| status == SUCCESS);
+        if let Some(limit) = device.and_then(|device| self.limit(device)) {
             // SAFETY: as the caller promises.
             unsafe {
-                lower(free, pool.available());
-                lower(total, pool.limit());
+                lower(free, limit.free);
+                lower(total, limit.total);
             }
         }
         status
@@ -320,13 +327,12 @@ impl Gpu {
         device: c_int,
         real: impl FnOnce() -> Status,
     ) -> Status {
-        let status = self.note_start(real());
-        if status == SUCCESS {
-            let pool = self
-                .injector
-                .pool(self.driver.api, Place::Device(device as u64));
+        let status = self.note_start(self.query(real));
+        if status == SUCCESS
+            && let Some(limit) = self.limit(device as u32)
+        {
             // SAFETY: as the caller promises.
-            unsafe { lower(total, pool.limit()) };
+            unsafe { lower(total, limit.total) };
         }
         status
     }

@@ -3,12 +3,14 @@
 //! Each has a [`Driver`] and a table, whose rows call the methods of [`Gpu`].
 
 mod book;
+mod capture;
 mod copies;
+mod faults;
 mod helpers;
+mod management;
 mod memory;
 mod rows;
 mod table;
-mod trouble;
 mod undo;
 mod virtual_memory;
 mod work;
@@ -20,16 +22,18 @@ use std::sync::atomic::AtomicBool;
 use std::thread::LocalKey;
 
 use faultsweep_classifier::Class;
-use faultsweep_inject::{Api, Call, Corruption, Effect, FunctionId, Injector, Place, Rule, Watch};
-use parking_lot::Mutex;
+use faultsweep_inject::{Api, Call, Corruption, Effect, FunctionId, Injector, Rule, Watch};
+use faultsweep_interpose::fork::Mutex;
 
+use crate::device::{DeviceFaults, Limit};
 use crate::interpose::Outermost;
 
 pub(crate) use helpers::Helpers;
+pub(crate) use management::{Identity, Library, Memory};
 pub(crate) use memory::{Location, Source};
-pub(crate) use rows::{Destination, Rows, Target};
-pub(crate) use table::relays;
-pub(crate) use work::Manner;
+pub(crate) use rows::{Destination, Rows, Target, batch};
+pub(crate) use table::{relays, report_problem};
+pub(crate) use work::CallKind;
 
 /// A `CUresult` or a `hipError_t`. They agree on these values.
 pub(crate) type Status = c_int;
@@ -53,8 +57,12 @@ pub(crate) struct Driver {
     undo: Mutex<undo::Undo>,
     /// Whether there has been pinned or managed memory.
     had_visible_memory: AtomicBool,
-    progress: work::Progress,
-    trouble: trouble::Trouble,
+    /// Whether a call has succeeded that needs a device.
+    started: AtomicBool,
+    captures: capture::Captures,
+    identities: management::Identities,
+    /// After a loss, both drivers fail the calls of the whole process, on whichever device.
+    faults: DeviceFaults,
 }
 
 /// The costly work that this run calls for.
@@ -83,7 +91,7 @@ impl Needs {
                 || setup.no_realloc
                 || setup.events.is_some()
                 || !injector.rules().filter(own).all(simple)
-                || injector.pool(api, Place::Device(0)).limit() != u64::MAX,
+                || Limit::of(injector, api, 0).is_some(),
             undo: faults().any(|fault| fault.class() == Some(Class::DeviceLost)),
             previous: faults().any(|fault| fault.effect == Effect::Corrupt(Corruption::Stale)),
         }
@@ -102,19 +110,27 @@ impl Driver {
             previous: Mutex::new(copies::Previous::new()),
             undo: Mutex::new(undo::Undo::new()),
             had_visible_memory: AtomicBool::new(false),
-            progress: work::Progress::new(),
-            trouble: trouble::Trouble::new(),
+            started: AtomicBool::new(false),
+            captures: capture::Captures::new(),
+            identities: management::Identities::new(),
+            faults: DeviceFaults::new(),
         }
+    }
+
+    /// Joining asks the loader, so it is done with no lock held: a thread that makes a hooked call
+    /// from a library's constructor has the loader's lock already, and would wait for ours.
+    #[cold]
+    fn join_run(&self) -> &Option<(&'static Injector, Needs)> {
+        let injector = crate::run::injector().filter(|injector| injector.serves(self.api));
+        let run = injector.map(|injector| (injector, Needs::of(injector, self.api)));
+        self.run.get_or_init(|| run)
     }
 
     /// `None` if the run leaves this API alone, or this call is made by another hooked one.
     #[inline]
     pub fn enter(&'static self) -> Option<Gpu> {
-        let join = || {
-            let injector = crate::run::injector().filter(|injector| injector.serves(self.api))?;
-            Some((injector, Needs::of(injector, self.api)))
-        };
-        let (injector, needs) = self.run.get_or_init(join).as_ref()?;
+        let run = self.run.get().unwrap_or_else(|| self.join_run());
+        let (injector, needs) = run.as_ref()?;
         Some(Gpu {
             _inside: Outermost::enter(self.inside)?,
             needs,
@@ -164,7 +180,7 @@ impl Gpu {
     #[inline]
     fn is_clear(&self, function: FunctionId) -> bool {
         !(self.injector.watches(function)
-            || self.is_troubled()
+            || self.driver.faults.any()
             || self.may_undo()
             || self.injector.setup().serialize)
     }

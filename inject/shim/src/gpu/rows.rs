@@ -83,11 +83,16 @@ impl Rows {
 
     /// The bytes of `all`, one after another. They must be the host's memory.
     pub(super) unsafe fn read(all: &[Self]) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(all.iter().map(|rows| rows.bytes()).sum());
+        let mut bytes = vec![0; all.iter().map(|rows| rows.bytes()).sum()];
+        let mut end = bytes.as_mut_ptr();
         for rows in all {
             for row in rows.starts() {
-                // SAFETY: as the caller promises.
-                bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(row, rows.width) });
+                // SAFETY: as the caller promises, and `bytes` has room for every row. No reference
+                // to a row is made, since the device may be writing to it.
+                unsafe {
+                    end.copy_from_nonoverlapping(row, rows.width);
+                    end = end.add(rows.width);
+                }
             }
         }
         bytes
@@ -100,4 +105,24 @@ impl Rows {
             unsafe { row.copy_from_nonoverlapping(bytes.as_ptr(), self.width) };
         }
     }
+}
+
+/// What a batch of copies writes, from its addresses and sizes. They are read only as the result is.
+///
+/// # Safety
+///
+/// Each array must be null, or have `count` elements until then.
+pub(crate) unsafe fn batch(
+    starts: *const Handle,
+    sizes: *const usize,
+    count: usize,
+) -> impl Iterator<Item = Target> {
+    let count = if starts.is_null() || sizes.is_null() {
+        0
+    } else {
+        count
+    };
+    // SAFETY: as the caller promises.
+    let rows = move |at| unsafe { Rows::one(*starts.add(at), *sizes.add(at)) };
+    (0..count).map(move |at| (rows(at), Destination::Unified))
 }

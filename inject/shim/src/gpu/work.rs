@@ -2,16 +2,17 @@
 
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
 
 use faultsweep_classifier::Class;
 use faultsweep_inject::{Action, Call, Decision, FunctionId};
 
 use super::{Gpu, Handle, NOT_READY, SUCCESS, Status};
+use crate::device::decide;
 
-/// How a call stands to the device's work.
+/// What a call does about the device's work.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Manner {
+pub(crate) enum CallKind {
     /// It starts none and waits for none.
     Plain,
     /// It starts work on a stream and returns.
@@ -22,31 +23,12 @@ pub(crate) enum Manner {
     Poll,
 }
 
-pub(super) struct Progress {
-    started: AtomicBool,
-    /// The captures that are open. A wait of ours would spoil them.
-    captures: AtomicUsize,
-}
-
-impl Progress {
-    pub const fn new() -> Self {
-        Self {
-            started: AtomicBool::new(false),
-            captures: AtomicUsize::new(0),
-        }
-    }
-}
-
 impl Gpu {
-    pub(super) fn is_capturing(&self) -> bool {
-        self.driver.progress.captures.load(Relaxed) > 0
-    }
-
     /// The one path of every call but an allocation. The decision is there if rules were asked.
     pub(super) fn perform(
         &self,
         call: &Call,
-        how: (Manner, Handle),
+        how: (CallKind, Handle),
         real: impl FnOnce() -> Status,
     ) -> (Status, Option<Decision>) {
         self.perform_and(call, how, real, || self.settle_results(how.1))
@@ -56,36 +38,23 @@ impl Gpu {
     pub(super) fn perform_and(
         &self,
         call: &Call,
-        (manner, stream): (Manner, Handle),
+        (kind, stream): (CallKind, Handle),
         real: impl FnOnce() -> Status,
         settle: impl FnOnce(),
     ) -> (Status, Option<Decision>) {
-        let waits = matches!(manner, Manner::Wait | Manner::Poll);
-        if self.is_troubled() {
-            let deferred = || waits.then(|| self.deliver(stream)).flatten();
-            if let Some(status) = deferred().or_else(|| self.sticky()) {
-                return (status, None);
-            }
-        }
-        let decision = self.injector.decide(call);
-        match decision.action {
-            Action::Fail(error) => return (self.fail(error, stream), None),
-            Action::Drop => return (SUCCESS, None),
-            Action::Hang => self.stall(call.device),
-            Action::Proceed
-            | Action::Delay(_)
-            | Action::FailAfter(_)
-            | Action::Defer(_)
-            | Action::Corrupt(_) => {}
-        }
+        let waits = matches!(kind, CallKind::Wait | CallKind::Poll);
+        let device = self.device(stream);
+        let decision = match device.admit(call, waits) {
+            Ok(decision) if decision.action == Action::Drop => return (SUCCESS, None),
+            Ok(decision) => decision,
+            Err(error) => return (self.invent(error.code), None),
+        };
         let serialized =
-            manner == Manner::Queue && self.injector.setup().serialize && !self.is_capturing();
-        if (waits || serialized) && self.is_troubled() && self.is_stalled(stream) {
-            if manner == Manner::Poll {
-                self.injector.polled(&decision);
-                return (NOT_READY, None);
-            }
-            self.injector.hang(None);
+            kind == CallKind::Queue && self.injector.setup().serialize && !self.is_capturing();
+        let timeout = (kind == CallKind::Poll).then_some(Duration::ZERO);
+        if (waits || serialized) && device.times_out(|| self.device_of(stream), timeout) {
+            self.injector.polled(&decision);
+            return (NOT_READY, None);
         }
 
         let mut status = self.note_start(real());
@@ -99,34 +68,28 @@ impl Gpu {
         if status == NOT_READY {
             self.injector.polled(&decision);
         }
-        let status = match decision.action {
-            Action::FailAfter(error) => {
-                self.settle_results(0);
-                self.fail(error, stream)
-            }
-            Action::Defer(error) if status == SUCCESS => {
-                self.defer(error, decision.firing);
-                let now = serialized.then(|| self.deliver(stream)).flatten();
-                now.unwrap_or(status)
-            }
-            _ => status,
-        };
+        if matches!(decision.action, Action::FailAfter(_)) {
+            self.settle_results(0);
+        }
+        if let Some(error) = device.conclude(&decision, status == SUCCESS, serialized) {
+            status = self.invent(error.code);
+        }
         (status, Some(decision))
     }
 
     /// A call that finds the devices. Once one has, no later one can find none.
     pub fn start(&self, function: FunctionId, real: impl FnOnce() -> Status) -> Status {
-        if self.driver.progress.started.load(Relaxed) {
-            return real();
+        if self.driver.started.load(Relaxed) {
+            return self.query(real);
         }
         if let Some(status) = self.sticky() {
             return status;
         }
         let call = Call::new(function);
-        if let Action::Fail(error) = self.injector.decide(&call).action {
+        if let Action::Fail(error) = decide(self.injector, &call).action {
             // HIP starts at any call, so a program that ignores this would else find its device.
             if error.class == Class::Unavailable {
-                self.stick(error);
+                self.driver.faults.stick(error);
             }
             return self.invent(error.code);
         }
@@ -136,9 +99,9 @@ impl Gpu {
     /// Passes on the status of a call that can succeed only where there is a device.
     #[inline]
     pub(super) fn note_start(&self, status: Status) -> Status {
-        let started = &self.driver.progress.started;
-        if status == SUCCESS && !started.load(Relaxed) {
-            started.store(true, Relaxed);
+        let started = &self.driver.started;
+        if status == SUCCESS && !started.load(Relaxed) && !started.swap(true, Relaxed) {
+            (self.driver.helpers.started)(self.injector);
         }
         status
     }
@@ -146,7 +109,7 @@ impl Gpu {
     /// A call about the current device that starts no work.
     #[inline]
     pub fn plain(&self, function: FunctionId, real: impl FnOnce() -> Status) -> Status {
-        self.on(function, Manner::Plain, 0, real)
+        self.on(function, CallKind::Plain, 0, real)
     }
 
     /// A call about `device` that starts no work.
@@ -157,7 +120,7 @@ impl Gpu {
         real: impl FnOnce() -> Status,
     ) -> Status {
         let call = Call::new(function).on(device as u32);
-        self.perform(&call, (Manner::Plain, 0), real).0
+        self.perform(&call, (CallKind::Plain, 0), real).0
     }
 
     /// A call on `stream`, which is 0 for a default stream and for the whole device.
@@ -165,7 +128,7 @@ impl Gpu {
     pub fn on(
         &self,
         function: FunctionId,
-        manner: Manner,
+        kind: CallKind,
         stream: Handle,
         real: impl FnOnce() -> Status,
     ) -> Status {
@@ -173,7 +136,7 @@ impl Gpu {
             return self.note_start(real());
         }
         let call = self.call(function, stream);
-        self.perform(&call, (manner, stream), real).0
+        self.perform(&call, (kind, stream), real).0
     }
 
     /// A kernel or a graph.
@@ -188,7 +151,7 @@ impl Gpu {
         if self.may_undo() && !self.is_capturing() {
             self.keep_managed(stream);
         }
-        self.on(function, Manner::Queue, stream, real)
+        self.on(function, CallKind::Queue, stream, real)
     }
 
     /// `real` must write a stream to `out` when it succeeds.
@@ -215,36 +178,5 @@ impl Gpu {
     pub fn destroy_stream(&self, stream: Handle, real: impl FnOnce() -> Status) -> Status {
         self.driver.book.lock().streams.remove(&stream);
         self.clean_up(real)
-    }
-
-    /// A call that no rule can name, but that a sticky error reaches.
-    #[inline]
-    pub fn unless_stuck(&self, real: impl FnOnce() -> Status) -> Status {
-        self.sticky().unwrap_or_else(real)
-    }
-
-    /// A call that gives something back. That happens even though it reports a sticky error.
-    #[inline]
-    pub fn clean_up(&self, real: impl FnOnce() -> Status) -> Status {
-        let status = real();
-        self.sticky().unwrap_or(status)
-    }
-
-    pub fn begin_capture(&self, real: impl FnOnce() -> Status) -> Status {
-        let captures = &self.driver.progress.captures;
-        // Counted first, since another thread may be about to wait.
-        captures.fetch_add(1, Relaxed);
-        let status = self.unless_stuck(real);
-        if status != SUCCESS {
-            captures.fetch_sub(1, Relaxed);
-        }
-        status
-    }
-
-    pub fn end_capture(&self, real: impl FnOnce() -> Status) -> Status {
-        let status = self.clean_up(real);
-        let captures = &self.driver.progress.captures;
-        let _ = captures.fetch_update(Relaxed, Relaxed, |open| open.checked_sub(1));
-        status
     }
 }

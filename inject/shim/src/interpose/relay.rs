@@ -25,6 +25,8 @@ pub(crate) struct Relay {
     pub reals: &'static [AtomicPtr<c_void>; SLOTS],
     /// Each calls the function that has its place in `reals`.
     pub hooks: [*mut c_void; SLOTS],
+    /// Tells the user that a function cannot be hooked.
+    pub report_problem: fn(&str),
 }
 
 // SAFETY: the raw pointers are to code.
@@ -50,12 +52,10 @@ impl Relay {
         if let Some(slot) = self.reals.iter().position(claim) {
             return self.hooks[slot];
         }
-        if let Some(state) = crate::run::state() {
-            let name = self.name;
-            state.note_problem(&format!(
-                "the program has loaded more than {SLOTS} versions of {name}, too many to hook"
-            ));
-        }
+        let name = self.name;
+        (self.report_problem)(&format!(
+            "the program has loaded more than {SLOTS} versions of {name}, too many to hook"
+        ));
         real
     }
 }
@@ -84,12 +84,20 @@ impl<F: Copy> Real<F> {
         // SAFETY: each `Real` is declared with the type of the function that it names.
         Some(unsafe { as_function(address) })
     }
+
+    /// The definition that this call's caller would have got, for a name that several libraries have.
+    pub fn for_caller(&self) -> Option<F> {
+        // SAFETY: each `Real` is declared with the type of the function that it names.
+        loaded::for_caller(self.name).map(|address| unsafe { as_function(address) })
+    }
 }
 
 #[cold]
 fn find(name: &'static CStr, known: &AtomicPtr<c_void>) -> Option<*mut c_void> {
     let address = loaded::for_caller(name)?;
     loaded::pin(address);
-    known.store(address, Release);
+    if loaded::may_keep() {
+        known.store(address, Release);
+    }
     Some(address)
 }

@@ -2,27 +2,29 @@
 
 #![allow(non_snake_case, reason = "hooks carry Vulkan's names")]
 
-use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::sync::Once;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
 
 use ash::vk;
 use faultsweep_classifier::Class;
-use faultsweep_inject::{Call, Firing, FunctionId, Injector, Native};
-use parking_lot::{Mutex, RwLock};
+use faultsweep_inject::{Call, FunctionId, Injector};
+use faultsweep_interpose::fork::Mutex;
+use parking_lot::RwLock;
 
-use super::instance::{INSTANCES, fail_or};
+use super::allocations::Allocations;
+use super::contents::HostMemory;
+use super::hook::{Hook, fail_or, function, hooks, load, result};
+use super::instance::INSTANCES;
 use super::loader::{Registry, take_link};
-use super::memory::Allocation;
 use super::pending::Pending;
 use super::timelines::Timelines;
-use super::{DEVICE_HOOKS, Hook, find, function, hooks, load, result};
+use crate::device::{DeviceFaults, FaultyDevice};
 use crate::interpose::as_function;
 
-pub(super) const HOOKS: &[Hook] =
-    hooks![vkGetDeviceProcAddr: PFN_vkGetDeviceProcAddr, vkDestroyDevice: PFN_vkDestroyDevice];
+/// The hook that the loader asks an instance for.
+pub(super) const CREATION: &[Hook] = hooks![vkCreateDevice: PFN_vkCreateDevice];
+pub(super) const HOOKS: &[Hook] = hooks![vkDestroyDevice: PFN_vkDestroyDevice];
 
 pub(super) static DEVICES: Registry<Device> = Registry::new();
 
@@ -30,23 +32,22 @@ pub(super) struct Device {
     pub injector: &'static Injector,
     pub next: ash::Device,
     pub next_map2: ash::khr::map_memory2::DeviceFn,
-    next_proc_addr: vk::PFN_vkGetDeviceProcAddr,
+    pub next_proc_addr: vk::PFN_vkGetDeviceProcAddr,
     /// The number of its physical device.
     pub number: u32,
     pub heaps: vk::PhysicalDeviceMemoryProperties,
-    pub memory: Mutex<BTreeMap<vk::DeviceMemory, Allocation>>,
+    /// Whether its own memory is across a bus from the host.
+    pub is_discrete: bool,
+    pub memory: Allocations,
     /// Whether some rule can lose the device. If none can, waits go straight through.
     pub can_be_lost: bool,
-    lost: AtomicBool,
+    faults: DeviceFaults,
     drained: Once,
     /// Shared by the program's uses of its queues, and taken whole to drain them.
     pub queues: RwLock<()>,
     pub timelines: Timelines,
     /// Empty unless the device can be lost.
     pub pending: Mutex<Pending>,
-    pub deferred: Mutex<Option<(&'static Native, Firing)>>,
-    /// Whether the device has hung, so that no wait ends.
-    pub stalled: AtomicBool,
     /// Whether a submit was emptied, so that its queries will never be written.
     pub dropped_work: AtomicBool,
 }
@@ -56,50 +57,44 @@ impl Device {
         Call::new(function).on(self.number)
     }
 
-    pub fn is_lost(&self) -> bool {
-        self.lost.load(SeqCst)
-    }
-
-    /// The result for an injected error. The caller must not hold `queues`.
-    pub fn fail(&self, error: &Native) -> vk::Result {
-        if error.class == Class::DeviceLost {
-            self.lose()
-        } else {
-            result(error)
+    pub fn host_memory(&self) -> HostMemory<'_> {
+        HostMemory {
+            device: &self.next,
+            allocations: &self.memory,
         }
     }
 
-    /// Loses the device for good. The caller must not hold `queues`.
-    ///
-    /// Loss counts as completion, so the program may free everything at once: the real work has to
-    /// end first. Its results are then taken back, or a program that ignores the loss would pass.
-    pub fn lose(&self) -> vk::Result {
-        self.lost.store(true, SeqCst);
-        self.drained.call_once(|| {
-            self.timelines.unblock(&self.next);
-            let _queues = self.queues.write();
-            // A submit may have slipped in before the lock was ours.
-            self.timelines.unblock(&self.next);
-            // SAFETY: the device lives while the program is in a call on it, and no queue is in use.
-            let _ = unsafe { self.next.device_wait_idle() };
-            self.pending.lock().take_back(self);
-        });
-        vk::Result::ERROR_DEVICE_LOST
+    pub fn is_lost(&self) -> bool {
+        self.faults.loss().is_some()
+    }
+
+    /// The device model's view of it. Its user must not hold `queues`.
+    pub fn faulty(&self) -> FaultyDevice<'_, impl Fn()> {
+        FaultyDevice {
+            faults: &self.faults,
+            injector: self.injector,
+            stop_work: || self.drained.call_once(|| self.drain()),
+        }
+    }
+
+    /// The result of every submit and wait once a loss has begun. It comes when the real work has
+    /// ended, so the caller must not hold `queues`.
+    pub fn loss(&self) -> Option<vk::Result> {
+        Some(result(self.faulty().fail(self.faults.loss()?)))
+    }
+
+    fn drain(&self) {
+        self.timelines.unblock(&self.next);
+        let _queues = self.queues.write();
+        // A submit may have slipped in before the lock was ours.
+        self.timelines.unblock(&self.next);
+        // SAFETY: the device lives while the program is in a call on it, and no queue is in use.
+        let _ = unsafe { self.next.device_wait_idle() };
+        self.pending.lock().take_back(self.host_memory());
     }
 }
 
-pub(super) unsafe extern "system" fn vkGetDeviceProcAddr(
-    device: vk::Device,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the device is live, and the name is a C string.
-    unsafe {
-        let next = (DEVICES.get(device).next_proc_addr)(device, name)?;
-        find(DEVICE_HOOKS, CStr::from_ptr(name)).or(Some(next))
-    }
-}
-
-pub(super) unsafe extern "system" fn vkCreateDevice(
+unsafe extern "system" fn vkCreateDevice(
     physical: vk::PhysicalDevice,
     info: *const vk::DeviceCreateInfo,
     allocator: *const vk::AllocationCallbacks,
@@ -122,6 +117,10 @@ pub(super) unsafe extern "system" fn vkCreateDevice(
         let status = fail_or(injector, &call, || create(physical, info, allocator, out));
         if status == vk::Result::SUCCESS {
             let load = |name: &CStr| load(name, |name| next(*out, name));
+            let kind = instance
+                .next
+                .get_physical_device_properties(physical)
+                .device_type;
             let device = Device {
                 injector,
                 next: ash::Device::load_with(load, *out),
@@ -131,17 +130,16 @@ pub(super) unsafe extern "system" fn vkCreateDevice(
                 heaps: instance
                     .next
                     .get_physical_device_memory_properties(physical),
+                is_discrete: kind == vk::PhysicalDeviceType::DISCRETE_GPU,
                 memory: Mutex::default(),
                 can_be_lost: injector
                     .rules()
                     .any(|rule| rule.fault.class() == Some(Class::DeviceLost)),
-                lost: AtomicBool::new(false),
+                faults: DeviceFaults::new(),
                 drained: Once::new(),
                 queues: RwLock::new(()),
                 timelines: Timelines::default(),
                 pending: Mutex::default(),
-                deferred: Mutex::default(),
-                stalled: AtomicBool::new(false),
                 dropped_work: AtomicBool::new(false),
             };
             DEVICES.insert(*out, device);
@@ -161,7 +159,7 @@ unsafe extern "system" fn vkDestroyDevice(
             (device.next.fp_v1_0().destroy_device)(handle, allocator);
             std::mem::take(&mut *device.memory.lock())
                 .into_values()
-                .for_each(Allocation::abandon);
+                .for_each(|allocation| allocation.charge.abandon());
         }
     }
 }
