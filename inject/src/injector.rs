@@ -13,7 +13,7 @@ use crate::stack::CallStack;
 use crate::state::{RuleCounter, RuleCounts};
 use crate::{
     Ability, Action, Api, FunctionId, MAX_RULES, Rule, RuleError, Setup, SiteId, State, Target,
-    Watch, events, exit, modules, observe, parse_rules, python, within,
+    Watch, events, exit, observe, parse_rules, python, within,
 };
 
 /// A call that a hook is about to make. It must be a local variable of the hook, since its
@@ -150,9 +150,7 @@ impl Injector {
             .apis
             .iter()
             .chain(setup.hooks_host().then_some(&Api::Host));
-        modules::prepare();
-        // SAFETY: what is in the global scope is the function of that name.
-        unsafe { python::attach(modules::global_symbol) };
+        crate::ask_the_loader();
         Ok(Self {
             rules: CurrentRules::new(rules.into_iter().map(arm).collect()),
             foreseen: OnceLock::new(),
@@ -228,7 +226,6 @@ impl Injector {
 
     /// Does now what a first call would do, and must not do inside the program's allocator.
     pub fn prepare_for_host(&'static self) {
-        exit::is_watched();
         exit::drain_at_exit();
         within::prepare();
         self.prepare_host_pool();

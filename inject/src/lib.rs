@@ -32,6 +32,8 @@ pub mod state;
 mod symbols;
 mod within;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 pub use catalog::{Ability, Api, Function, FunctionId, Native};
 pub use corrupt::Corruption;
 pub use exit::let_other_threads_finish;
@@ -58,4 +60,16 @@ pub const HOST_FILE: &str = "libfaultsweep_host.so";
 /// Whether `text` matches `glob`, in which `*` is any run of characters and `?` is one.
 pub fn glob_matches(glob: &str, text: &str) -> bool {
     wildmatch::WildMatch::new(glob).matches(text)
+}
+
+/// Looks up, once, all that an injector needs from the dynamic loader. A hook must not: a library's
+/// constructor can call it with the loader's lock held, and an allocator or a signal handler can too.
+pub fn ask_the_loader() {
+    static HAS_ASKED: AtomicBool = AtomicBool::new(false);
+    if !HAS_ASKED.swap(true, Ordering::Relaxed) {
+        modules::prepare();
+        exit::is_watched();
+        // SAFETY: what is in the global scope is the function of that name.
+        unsafe { python::attach(modules::global_symbol) };
+    }
 }

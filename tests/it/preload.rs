@@ -211,7 +211,7 @@ for path in sys.argv[1:]:
 fn a_first_call_does_not_deadlock_with_one_from_a_constructor() {
     let plug_in = library("preload/constructor.c", "libconstructor.so", &["-DLIBRARY"]);
     let program = compile("preload/constructor.c", "constructor", &["-rdynamic"]);
-    let line = format!("faultsweep run -- {program} {plug_in}");
+    let line = format!("faultsweep run --fault cuInit=delay:0 -- {program} {plug_in}");
     let ran = Cuda.desk().sh(&line).exits(0);
     assert_eq!(ran.stdout, "constructor: 0\nmain: 0\n");
 }

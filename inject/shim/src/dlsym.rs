@@ -7,7 +7,7 @@ use faultsweep_interpose::ggml::answer_dlsym;
 use faultsweep_interpose::{LookUp, export_dlsym};
 
 use crate::interpose::Relay;
-use crate::{cuda, ggml, hip, run};
+use crate::{cuda, ggml, hip, host, run};
 
 export_dlsym!(answer);
 
@@ -29,6 +29,11 @@ unsafe fn answer(handle: *mut c_void, name: &CStr) -> Option<*const c_void> {
         // SAFETY: the caller's promise is the same.
         b"ggml_backend_init" => unsafe { answer_dlsym::<ggml::Shim>(handle, name) },
         [b'g' | b'l' | b'w', ..] => look_up.answer_with_export(ggml::hook_named(name)?),
+        _ if !look_up.is_special()
+            && let Some(hook) = host::hook_named(name) =>
+        {
+            look_up.answer_with_export(hook)
+        }
         bytes => {
             let relay = FAMILIES
                 .iter()

@@ -20,6 +20,7 @@ static START: extern "C" fn() = {
         }));
         let errno = crate::interpose::Errno::save();
         faultsweep_inject::prime_unwinder();
+        state().inspect(|_| faultsweep_inject::ask_the_loader());
         crate::exec::start();
         crate::observe::start();
         crate::host::start();

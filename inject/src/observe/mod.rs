@@ -27,7 +27,7 @@ pub fn start(state: &State) {
     }
     if state.observes() && STATE.set(state.clone()).is_ok() {
         // These allocate when first used, which a signal handler must not.
-        crate::modules::prepare();
+        crate::ask_the_loader();
         crate::prime_unwinder();
         spare_stack::prepare();
         signals::start();

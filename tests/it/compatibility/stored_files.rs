@@ -252,3 +252,34 @@ fn a_squeeze_opens_whole_and_its_bands_are_replayed() {
         assert!(ran.stdout.contains(verdict), "{band}{ran}");
     }
 }
+
+/// 0.1.0 took the lines of a Python program for one site, and named the interpreter's functions.
+#[test]
+fn a_python_programs_known_file_rule_and_replay_still_work() {
+    let desk = desk();
+    let script = format!(
+        "import ctypes\nctypes.CDLL('{}', ctypes.RTLD_GLOBAL)\nallocate = ctypes.CDLL(None).ggml_backend_buft_alloc_buffer\n\
+         allocate.restype = ctypes.c_void_p\ndef load():\n    return allocate(None, 64)\nprint(bool(load()))\n",
+        crate::kinds::device()
+    );
+    desk.write("job.py", script);
+    desk.sh("\"$OLD\" --out old -- python3 job.py").exits(1);
+    desk.sh("\"$OLD\" known --out old known.toml").exits(0);
+    let new = desk
+        .sh("\"$NEW\" --known known.toml -- python3 job.py")
+        .exits(0);
+    assert!(!new.says("1 finding accepted").stdout.contains("stale"));
+
+    let (old, new) = (desk.report_in("old"), desk.report());
+    let trial = old.trials()[0];
+    assert!(new.trials()[0].is_under("load") && new.trials()[0].get("site") != trial.get("site"));
+    desk.sh(&format!(
+        "\"$NEW\" run --must-fire --fault '{}' -- python3 job.py",
+        trial.get("rule")
+    ))
+    .exits(0)
+    .says("False");
+    desk.sh(&format!("\"$NEW\" replay --out old {}", trial.get("id")))
+        .exits(1)
+        .says("swallowed");
+}

@@ -9,7 +9,7 @@ mod mmap;
 mod new;
 mod own_heap;
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -80,6 +80,15 @@ pub(crate) fn make_room_for(rule: &Rule) {
     {
         SMALLEST.fetch_min(min.max(1) as usize, Relaxed);
     }
+}
+
+/// The hook of a host function that a program looks up by name, as `ctypes` does, once the hooks have started.
+pub(crate) fn hook_named(name: &CStr) -> Option<*const c_void> {
+    let name = INSIDE.get().and(name.to_str().ok())?;
+    let is_hooked =
+        FunctionId::find(Api::Host, name).is_some() || ["free", "munmap"].contains(&name);
+    let hook = is_hooked.then(|| CString::new(format!("faultsweep_host_{name}")).ok())??;
+    loaded::global(&hook).map(<*mut _>::cast_const)
 }
 
 /// Whether the program's `malloc` is ours.

@@ -6,6 +6,8 @@ import os
 import sys
 import time
 
+modules_before: set[str] = set()
+files_before: set[str] = set()
 # The modules that every run shares. They are kept here, so that a run need not take them apart.
 shared: dict[str, object] = {}
 
@@ -48,16 +50,27 @@ def has_children() -> bool:
     return True
 
 
-def obstacle(modules: list[str]) -> str:
-    before = open_files()
-    for module in modules:
+def before_imports() -> None:
+    # Being the first, this runs after every other exit function.
+    atexit.register(sys.audit, "faultsweep.exit")
+    modules_before.update(sys.modules)
+    files_before.update(open_files())
+
+
+def import_all(modules: bytes) -> bytes:
+    """Says which import failed, or nothing if none did."""
+    for module in os.fsdecode(modules).split(","):
         try:
             __import__(module)
         except BaseException as error:  # noqa: BLE001 - An import can raise anything, even SystemExit.
-            return f"importing {module} raised {type(error).__name__}: {error}"
+            return f"importing {module} raised {type(error).__name__}: {error}".encode(errors="replace")
+    return b""
+
+
+def obstacle() -> str:
     sys.stdout.flush()
     sys.stderr.flush()
-    if opened := open_files() - before:
+    if opened := open_files() - files_before:
         return f"the imports keep {min(opened)} open, which all runs would share"
     if has_children():
         return "the imports have started another process, which all runs would share"
@@ -66,13 +79,10 @@ def obstacle(modules: list[str]) -> str:
     return ""
 
 
-def prepare(modules: bytes) -> bytes:
-    """Imports the modules. Says why a fork would be unsafe, or nothing if it is safe."""
-    # Being the first, this runs after every other exit function.
-    atexit.register(sys.audit, "faultsweep.exit")
-    of_interpreter = set(sys.modules)
-    why = obstacle(os.fsdecode(modules).split(","))
-    shared.update((name, module) for name, module in sys.modules.items() if name not in of_interpreter)
+def after_imports() -> bytes:
+    """Says why a fork would be unsafe, or nothing if it is safe."""
+    why = obstacle()
+    shared.update((name, module) for name, module in sys.modules.items() if name not in modules_before)
     # A collection would write to every object, and so copy all of their pages in each run.
     gc.freeze()
     return why.encode(errors="replace")

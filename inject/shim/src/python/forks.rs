@@ -58,7 +58,13 @@ pub(super) unsafe fn serve_if_asked() {
 
 unsafe fn prepare(state: &State, socket: &Path, modules: &[u8]) -> Result<UnixListener, String> {
     // SAFETY: the caller holds the interpreter's lock.
-    let obstacle = unsafe { FORKS.call_as_program(c"prepare", Owned::bytes(modules).0) };
+    let obstacle = unsafe {
+        FORKS.call(c"before_imports", std::ptr::null_mut());
+        let failure = FORKS.call_as_program(c"import_all", Owned::bytes(modules).0);
+        failure
+            .filter(|why| !why.is_empty())
+            .or_else(|| FORKS.call(c"after_imports", std::ptr::null_mut()))
+    };
     let obstacle = obstacle.ok_or("the interpreter could not be inspected")?;
     let snapshot = state.snapshot();
     if let Some(api) = snapshot.apis.iter().find(|&&api| api != Api::Host) {

@@ -3,6 +3,7 @@
 use faultsweep_classifier::Class;
 use faultsweep_inject::FaultSpec;
 
+use super::blame::unchecked_call;
 use super::trail::Loss;
 use crate::model::text::one_line;
 use crate::model::{Frame, Language, Mark, ProblemKind, Site, Trial};
@@ -38,10 +39,14 @@ pub(super) fn next_step(
     language: Language,
 ) -> String {
     let (pass_on, release) = (pass_on(language), release(language));
-    let call = match site.symbols().next() {
+    let call = match site.caller() {
         _ if let Some(loss) = Loss::behind(trial, site) => one_line(&loss.kept_by.function, 60),
-        Some(caller) if Some(caller) != location.symbol.as_deref() => {
-            format!("{} in {}", site.target(), one_line(caller, 120))
+        // The functions between have returned, and so have passed the failure on.
+        _ if let Some((callee, caller)) = unchecked_call(trial, site) => {
+            format!("{} in {}", callee.name(), caller.name())
+        }
+        Some(caller) if caller.symbol != location.symbol => {
+            format!("{} in {}", site.target(), caller.name())
         }
         _ => site.target(),
     };
@@ -69,7 +74,7 @@ pub(super) fn next_step(
             "the `except` block around this line goes on with a wrong result; redo all of the work there, or raise".to_owned()
         }
         ProblemKind::WrongCause if location.is_python() && !trial.throw_frames.is_empty() => {
-            format!("let the first exception through, or raise one whose type or message says \"{cause}\"")
+            format!("raise an exception whose type or message says \"{cause}\"")
         }
         ProblemKind::UncaughtException if trial.signal.is_none() => format!("check the result of {call} before it is used, and {pass_on}"),
         ProblemKind::UncaughtException if function.starts_with("ggml_") && function.ends_with("graph_compute") => {
@@ -80,6 +85,9 @@ pub(super) fn next_step(
             "catch it there, and return an error status; if the function returns none, keep the error for the next call that does".to_owned()
         }
         ProblemKind::Panic if language == Language::Rust => format!("{pass_on}, in place of `unwrap`, `expect` or `panic!`"),
+        ProblemKind::FatalSignal if trial.signal == Some(libc::SIGABRT) && call == site.target() => {
+            format!("{pass_on} in place of aborting")
+        }
         ProblemKind::FatalSignal if trial.signal == Some(libc::SIGABRT) => {
             format!("check whether {call} failed before this point, and {pass_on} in place of aborting")
         }

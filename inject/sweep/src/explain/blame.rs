@@ -88,6 +88,20 @@ fn parting<'a>(fault: &'a [Frame], other: &'a [Frame]) -> Option<(&'a Frame, &'a
         .map(|(in_fault, in_other)| (fault[in_fault], other[in_other]))
 }
 
+/// For a crash by a signal, the function that returned after the fault, and its caller, which went on to crash.
+pub(super) fn unchecked_call<'a>(
+    trial: &'a Trial,
+    site: &'a Site,
+) -> Option<(&'a Frame, &'a Frame)> {
+    let (caller, _) = parting(&site.frames, &trial.crash_frames)
+        .filter(|_| trial.problem_kind() == ProblemKind::FatalSignal)?;
+    let callee = own(&site.frames)
+        .take_while(|&frame| !std::ptr::eq(frame, caller))
+        .last()?;
+    Some((callee, caller))
+        .filter(|_| callee.symbol.is_some() && callee.is_python() == caller.is_python())
+}
+
 /// A C++ library must catch an exception before it leaves through a C interface. Within one program
 /// there is no such border, and the function that got the failure is the one to deal with it.
 fn blame_exception<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {

@@ -25,12 +25,11 @@ fn title(members: &[Member], location: &Frame) -> String {
         site.target()
     } else {
         let caller = site
-            .symbols()
-            .next()
-            .filter(|&caller| Some(caller) != location.symbol.as_deref() && one_caller);
+            .caller()
+            .filter(|caller| caller.symbol != location.symbol && one_caller);
         caller.map_or_else(
             || "a call".to_owned(),
-            |caller| format!("a call in {}", one_line(caller, 120)),
+            |caller| format!("a call in {}", caller.name()),
         )
     };
     let loss = Loss::behind(trial, site).map(|loss| loss.words(&function));
@@ -143,6 +142,22 @@ fn stable_name(report: &Report, members: &[Member]) -> String {
     )
 }
 
+/// Adds the offset to the titles of causes that differ in nothing else that a summary shows.
+fn tell_apart(causes: &mut [Cause]) {
+    let mut counts = HashMap::<_, usize>::new();
+    causes
+        .iter()
+        .for_each(|cause| *counts.entry(cause.title.clone()).or_default() += 1);
+    for cause in causes
+        .iter_mut()
+        .filter(|cause| cause.location.line.is_none() && cause.location.symbol.is_some())
+    {
+        if counts[&cause.title] > 1 {
+            cause.title += &format!(" (at offset {})", cause.location.offset);
+        }
+    }
+}
+
 /// The causes of all of the report's findings, the most important first.
 pub(super) fn of(report: &Report) -> Vec<Cause> {
     let outcomes = Outcomes::of(report);
@@ -208,5 +223,7 @@ pub(super) fn of(report: &Report) -> Vec<Cause> {
         ranked.push(((cause.verdict, Reverse((likelihood, members.len()))), cause));
     }
     ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().map(|(_, cause)| cause).collect()
+    let mut causes = Vec::from_iter(ranked.into_iter().map(|(_, cause)| cause));
+    tell_apart(&mut causes);
+    causes
 }

@@ -103,6 +103,12 @@ impl Serialize for Stack {
     }
 }
 
+/// A Rust function's name without the types that it is called with, which are often the longer part.
+fn without_type_arguments(symbol: &str) -> &str {
+    let start = symbol.find("::<").filter(|_| symbol.ends_with('>'));
+    start.map_or(symbol, |start| &symbol[..start])
+}
+
 impl Frame {
     /// For a frame of Python, whose code it is.
     pub(crate) fn python_source(&self) -> Option<Source> {
@@ -141,7 +147,7 @@ impl Frame {
             Some(symbol) if symbol == "<module>" => {
                 one_line(self.unit().rsplit('/').next().unwrap_or_default(), 120)
             }
-            Some(symbol) => one_line(symbol, 120),
+            Some(symbol) => one_line(without_type_arguments(symbol), 120),
             None => format!(
                 "{}+{}",
                 one_line(&self.module, 60),
@@ -201,6 +207,7 @@ impl Frame {
             "std::",
             "core::",
             "alloc::",
+            "hashbrown::",
             "ash::",
             "vk::",
             "__",
@@ -234,6 +241,7 @@ impl Frame {
             .trim_start_matches('<');
         !self.module.is_empty()
             && !self.is_interpreter()
+            && !symbol.contains(" as alloc::")
             && !MODULES.iter().any(|module| self.module.starts_with(module))
             && !SYMBOLS.iter().any(|prefix| symbol.starts_with(prefix))
             && !FILES
@@ -277,9 +285,30 @@ impl Site {
             .filter_map(|frame| frame.symbol.as_deref())
     }
 
+    /// The program's function that makes the call. Stripped code is passed over, unless the next name
+    /// is Python's, which would then seem to make the call itself.
+    pub(crate) fn caller(&self) -> Option<&Frame> {
+        let own = || self.frames.iter().filter(|frame| frame.is_own());
+        let named = own().find(|frame| frame.symbol.is_some())?;
+        if named.is_python() {
+            own().next()
+        } else {
+            Some(named)
+        }
+    }
+
     /// Up to `most` of the innermost callers, as in `reserve < decode < main`.
     pub fn callers(&self, most: usize) -> String {
-        let mut names: Vec<_> = self.symbols().map(|name| one_line(name, 60)).collect();
+        let named = self
+            .frames
+            .iter()
+            .filter(|frame| frame.is_own() && frame.symbol.is_some());
+        let mut names: Vec<_> = self
+            .caller()
+            .into_iter()
+            .chain(named)
+            .map(|frame| one_line(&frame.name(), 60))
+            .collect();
         names.dedup();
         names.truncate(most);
         if names.is_empty() {
@@ -293,7 +322,19 @@ impl Site {
 
     /// The target, and its line or else its callers.
     pub fn headline(&self) -> String {
+        let is_under_python = self
+            .caller()
+            .is_some_and(|caller| !caller.is_users_python())
+            && self.frames.iter().any(Frame::is_python);
         match self.location() {
+            Some((file, line)) if is_under_python => {
+                format!(
+                    "{} in {}, from {}:{line}",
+                    self.target(),
+                    self.callers(2),
+                    one_line(file, 200)
+                )
+            }
             Some((file, line)) => format!("{} at {}:{line}", self.target(), one_line(file, 200)),
             None => format!("{} in {}", self.target(), self.callers(4)),
         }
