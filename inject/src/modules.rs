@@ -15,6 +15,24 @@ pub struct LoadedModule<'a> {
     pub headers: &'a [libc::Elf64_Phdr],
 }
 
+impl LoadedModule<'_> {
+    fn offset_in_code(&self, address: usize) -> Option<u64> {
+        let offset = (address as u64).wrapping_sub(self.info.dlpi_addr);
+        let holds = |segment: &libc::Elf64_Phdr| {
+            segment.p_type == libc::PT_LOAD
+                && segment.p_flags & libc::PF_X != 0
+                && offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz
+        };
+        self.headers.iter().any(holds).then_some(offset)
+    }
+}
+
+/// Whether `address` is in the code of any module.
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn is_code(address: usize) -> bool {
+    Module::at(address).is_some() && Module::search_for(address).is_some()
+}
+
 /// Gives `visit` each module of this process. It allocates nothing.
 pub fn each_module(mut visit: &mut dyn FnMut(&LoadedModule)) {
     unsafe extern "C" fn step(info: *mut libc::dl_phdr_info, _: usize, data: *mut c_void) -> c_int {
@@ -70,12 +88,7 @@ impl Module {
     fn search_for(address: usize) -> Option<(Self, u64)> {
         let mut found = None;
         each_module(&mut |module| {
-            let offset = (address as u64).wrapping_sub(module.info.dlpi_addr);
-            let holds = |segment: &libc::Elf64_Phdr| {
-                segment.p_type == libc::PT_LOAD
-                    && offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz
-            };
-            if module.headers.iter().any(holds) {
+            if let Some(offset) = module.offset_in_code(address) {
                 let name = module.name.as_ptr();
                 found = Some((Self { name }, offset));
             }

@@ -1,5 +1,6 @@
 //! Records, from inside a process, where it crashed, threw or hung.
 
+mod interrupted;
 mod signals;
 mod spare_stack;
 mod trail;

@@ -214,7 +214,7 @@ unsafe extern "C-unwind" fn relay(signal: c_int, info: *mut siginfo_t, context: 
             if !nested {
                 record.set_signal(signal);
                 if handler == SIG_DFL || record.times() < MOST_STACKS {
-                    capture_interrupted(record, info, context.cast());
+                    super::interrupted::capture(record, info, context.cast(), handler == SIG_DFL);
                 }
             }
         }
@@ -230,46 +230,6 @@ unsafe extern "C-unwind" fn relay(signal: c_int, info: *mut siginfo_t, context: 
         if let Some(record) = record.filter(|_| !nested) {
             record.set_handling(Handling::Returned);
         }
-    }
-}
-
-/// After a call through a bad pointer there is no code to unwind, so this starts from the caller.
-unsafe fn capture_interrupted(
-    record: StackRecord,
-    info: *mut siginfo_t,
-    context: *mut libc::ucontext_t,
-) {
-    // SAFETY: both are null or the kernel's. A call has just stored its return address, so the top of
-    // the stack can be read. The registers are put back before the program sees them.
-    unsafe {
-        let is_memory_fault =
-            |info: &&siginfo_t| info.si_signo == libc::SIGSEGV && info.si_code > 0;
-        let (Some(info), false) = (info.as_ref().filter(is_memory_fault), context.is_null()) else {
-            return record.capture(true);
-        };
-        let registers = &raw mut (*context).uc_mcontext;
-        #[cfg(target_arch = "x86_64")]
-        let (counter, stack) = (
-            (&raw mut (*registers).gregs[libc::REG_RIP as usize]).cast::<usize>(),
-            (&raw mut (*registers).gregs[libc::REG_RSP as usize]).cast::<usize>(),
-        );
-        #[cfg(target_arch = "aarch64")]
-        let (counter, stack) = (
-            (&raw mut (*registers).pc).cast::<usize>(),
-            (&raw mut (*registers).sp).cast::<usize>(),
-        );
-        let saved = (counter.read(), stack.read());
-        if saved.0 == info.si_addr().addr() {
-            #[cfg(target_arch = "x86_64")]
-            let caller = (*(saved.1 as *const usize), saved.1 + size_of::<usize>());
-            #[cfg(target_arch = "aarch64")]
-            let caller = ((*registers).regs[30] as usize, saved.1);
-            counter.write_volatile(caller.0.wrapping_sub(1));
-            stack.write_volatile(caller.1);
-        }
-        record.capture(true);
-        counter.write_volatile(saved.0);
-        stack.write_volatile(saved.1);
     }
 }
 

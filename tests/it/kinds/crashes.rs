@@ -21,6 +21,17 @@ fn a_signal_handler_cannot_hide_a_crash() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_crash_in_generated_code_has_the_stack_of_its_caller() {
+    let arguments = format!("-- {} no-handlers generated", program("crashes.c"));
+    let report = sweep(&Desk::new(), &arguments, "crashed");
+    assert_stack(
+        &only_trial(&report).json["crash_frames"],
+        &["run_kernel", "main"],
+    );
+}
+
+#[test]
 fn a_crash_stack_starts_where_the_program_crashed_and_has_source_lines() {
     let crashes = program("crashes.c");
     let report = sweep(

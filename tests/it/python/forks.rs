@@ -122,7 +122,7 @@ fn an_unsafe_fork_is_named_and_not_made() {
             "app.py open",
         ),
         (
-            "import subprocess\nsubprocess.Popen('true')\n",
+            "import subprocess\nsubprocess.Popen(['sleep', '60'], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)\n",
             "--import slow -- python3 app.py",
             "another process",
         ),

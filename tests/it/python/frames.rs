@@ -152,7 +152,7 @@ fn imports_of_libraries_are_left_out_unless_they_are_asked_for() {
         ("<module> load".to_owned(), false)
     );
     desk.sh("faultsweep --api host --list -- python3 app.py")
-        .says("malloc at model.py:2");
+        .says("malloc in load < model.py, from model.py:2");
 }
 
 #[test]

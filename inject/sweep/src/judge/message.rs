@@ -111,21 +111,34 @@ fn without_advice(text: &str) -> String {
 /// `text` without the log lines that do not tell the caller why the run failed: those for debugging,
 /// and every one below the level of an error if the run's last words blame something else.
 fn without_asides(text: &str) -> String {
-    /// A level's name near the start of a line: in capitals, in brackets, as a prefix, or as a key's value.
-    fn level(names: &str) -> Regex {
-        pattern(&format!(
-            r#"^.{{0,80}}?(?:\b(?:{names})\b|(?i:\[ *(?:{names}) *\]|level"?[=:] ?"?(?:{names})\b))|^(?i:{names}):"#
-        ))
-    }
-    static DEBUG: LazyLock<Regex> = LazyLock::new(|| level("DEBUG|TRACE"));
-    static BELOW_ERROR: LazyLock<Regex> =
-        LazyLock::new(|| level("DEBUG|TRACE|INFO|NOTICE|WARN|WARNING"));
-    let last_words = text.lines().rfind(|line| !BELOW_ERROR.is_match(line));
+    let is_below_error = |line: &str| level_below_error(line).is_some();
+    let last_words = text.lines().rfind(|line| !is_below_error(line));
     let misleads = last_words.is_some_and(|line| {
         blames_something_else(line) && classify(line).class() != Class::OutOfMemory
     });
-    let aside = if misleads { &BELOW_ERROR } else { &DEBUG };
-    Vec::from_iter(text.lines().filter(|line| !aside.is_match(line))).join("\n")
+    let is_for_debugging = |level: &str| {
+        ["debug", "trace"]
+            .iter()
+            .any(|name| level.eq_ignore_ascii_case(name))
+    };
+    let tells = |line: &&str| {
+        level_below_error(line).is_none_or(|level| !misleads && !is_for_debugging(level))
+    };
+    Vec::from_iter(text.lines().filter(tells)).join("\n")
+}
+
+/// The level of a log line, if it has one that is below an error's. The name comes before the message:
+/// in capitals, in brackets, as a prefix, or as the value of a key.
+fn level_below_error(line: &str) -> Option<&str> {
+    const NAMES: &str = "(DEBUG|TRACE|INFO|NOTICE|WARN|WARNING)";
+    static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(&format!(
+            r#"(?-u)\b{NAMES}(?:[\s:|\]]|$)|(?i:\[ *{NAMES} *\]|level"?[=:] ?"?{NAMES}\b|^{NAMES}:)"#
+        ))
+    });
+    static PROSE: LazyLock<Regex> = LazyLock::new(|| pattern("[a-z] [a-z]+ |(?i:error)"));
+    let level = LEVEL.captures(line)?.iter().skip(1).flatten().next()?;
+    (!PROSE.is_match(&line[..level.start()])).then(|| level.as_str())
 }
 
 /// The classifier takes a failure that is retried to be over. If the last line is still about the
@@ -181,4 +194,31 @@ pub(super) fn last_statement(novel: &str) -> Option<String> {
 
 pub(super) fn quote(line: &str) -> String {
     one_line(line, WIDTH)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::level_below_error;
+
+    #[test]
+    fn a_level_is_read_only_before_the_message() {
+        for (line, level) in [
+            ("DEBUG:pool:out of memory", Some("DEBUG")),
+            (
+                "2026-01-02 03:04:05,678 - pool - INFO - out of memory",
+                Some("INFO"),
+            ),
+            ("[03:04:05] [ trace ] out of memory", Some("trace")),
+            ("time=03:04 level=warn msg=\"out of memory\"", Some("warn")),
+            ("debug: out of memory", Some("debug")),
+            (
+                "error: out of memory; set the level to DEBUG for more",
+                None,
+            ),
+            ("MemoryError (DEBUG=1 shows more)", None),
+            ("ran out of memory in DEBUG mode", None),
+        ] {
+            assert_eq!(level_below_error(line), level, "{line}");
+        }
+    }
 }
