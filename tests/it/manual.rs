@@ -77,11 +77,12 @@ pub fn run_at(desk: &Desk, text: &str) -> Result<(), String> {
     departures.is_empty().then_some(()).ok_or(departures)
 }
 
-/// Follows these pages of the manual, one after the other.
-pub fn follow(pages: &[&str]) {
+/// Follows these pages of the manual, one after the other, and stops at the text `end`.
+pub fn follow(pages: &[&str], end: &str) {
     let read = |page| std::fs::read_to_string(root().join("docs").join(page)).unwrap();
     let text: String = pages.iter().map(read).collect();
-    run(&text).unwrap_or_else(|departure| panic!("{departure}"));
+    let (before, _) = text.split_once(end).expect(end);
+    run(before).unwrap_or_else(|departure| panic!("{departure}"));
 }
 
 #[test]
