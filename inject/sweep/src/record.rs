@@ -7,8 +7,8 @@ use crate::explain::{detail, lost_status, portable_rule};
 use crate::explore::{ATTEMPTS, Plan};
 use crate::judge::Injected;
 use crate::model::{
-    Crash, Excerpt, Facts, Finding, Mode, Planned, Problem, Result, Role, Site, TrailStep, Trial,
-    Verdict, memory_of,
+    Crash, Excerpt, Facts, Finding, Frame, Mode, Planned, Problem, Result, Role, Site, Throw,
+    TrailStep, Trial, Verdict, memory_of,
 };
 use crate::run::Request;
 
@@ -179,6 +179,13 @@ fn trial_of(baselines: &Baselines, planned: &Planned, finding: Finding, run: &Fa
         ) => host_bytes = *bytes,
         _ => {}
     }
+    // This shows that a wrong result is not from native code that said nothing.
+    let is_under_python = |throw: &&Throw| throw.frames.iter().any(Frame::is_python);
+    let thrown_to_python = run
+        .throws
+        .iter()
+        .find(is_under_python)
+        .filter(|_| finding.verdict == Verdict::Swallowed);
     Trial {
         id: planned.id.clone(),
         site: fault.site.clone(),
@@ -229,7 +236,7 @@ fn trial_of(baselines: &Baselines, planned: &Planned, finding: Finding, run: &Fa
         marks: finding.marks,
         key_line: finding.key_line.filter(|_| is_finding),
         crash_frames: finding.crash_frames,
-        throw_frames: finding.throw_frames,
+        throw_frames: thrown_to_python.map_or(finding.throw_frames, |throw| throw.frames.clone()),
         trail,
         error_path_sites: Vec::new(),
         known: None,

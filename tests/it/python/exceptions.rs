@@ -1,8 +1,8 @@
 //! An exception is judged by its type and its chain, and not by what its traceback quotes.
 
 use super::{desk_with, place};
-use crate::common::fixtures::{python_with, source};
-use crate::common::{Report, tally};
+use crate::common::fixtures::{compile, python_with, source};
+use crate::common::{Desk, Report, tally};
 use crate::kinds::{sweep, sweep_each};
 
 fn sweep_handlers<const N: usize>(python: &str, rows: [(&str, &str); N]) -> [Report; N] {
@@ -76,6 +76,32 @@ fn a_broken_handler_is_a_finding_at_its_line() {
         );
     }
     assert_eq!(reports[4].trials()[0].get("exception"), "NameError");
+}
+
+/// The library gets over the failure of three requests by itself, and reports that of a fourth.
+#[test]
+fn a_wrong_result_is_the_handlers_only_if_the_library_has_thrown() {
+    let library = compile(
+        "python/engine.cpp",
+        "libengine.so",
+        &["-shared", "-fPIC", "-fno-builtin", "-lstdc++"],
+    );
+    for (function, blamed) in [
+        ("compute", "<module>"),
+        ("compute_in_silence", "compute_in_silence"),
+    ] {
+        let desk = Desk::new();
+        let script = format!(
+            "import ctypes\nengine = ctypes.PyDLL('{library}')\ntry:\n    print(engine.{function}())\nexcept MemoryError:\n    print(0)\n"
+        );
+        desk.write("app.py", script);
+        let report = sweep(
+            &desk,
+            "--api host --min-size 1MiB --modes once -- python3 app.py",
+            "recovered swallowed",
+        );
+        assert_eq!(report.0["causes"][0]["location"]["symbol"], blamed);
+    }
 }
 
 #[test]

@@ -276,6 +276,7 @@ impl<'a> Outcomes<'a> {
 
     /// The call in a `try` block whose handler is behind `trial`. It is if most failures in there end
     /// the same way. If they do not, the handler copes, and the fault was lost before it got there.
+    /// Where native code has thrown, the failures that it dealt with by itself say nothing of the handler.
     fn faulty_handler(&self, trial: &Trial, site: &'a Site) -> Option<&'a Frame> {
         site.frames
             .iter()
@@ -285,11 +286,14 @@ impl<'a> Outcomes<'a> {
                     .under_try
                     .get(&(trial.mode, call_at(frame)))
                     .map_or(&[][..], Vec::as_slice);
-                2 * verdicts
+                let counts = |verdict: &&Verdict| {
+                    trial.throw_frames.is_empty() || **verdict != Verdict::Recovered
+                };
+                let alike = verdicts
                     .iter()
                     .filter(|&&verdict| verdict == trial.verdict)
-                    .count()
-                    >= verdicts.len()
+                    .count();
+                2 * alike >= verdicts.iter().filter(counts).count()
             })
     }
 

@@ -103,10 +103,26 @@ impl Serialize for Stack {
     }
 }
 
-/// A Rust function's name without the types that it is called with, which are often the longer part.
-fn without_type_arguments(symbol: &str) -> &str {
-    let start = symbol.find("::<").filter(|_| symbol.ends_with('>'));
-    start.map_or(symbol, |start| &symbol[..start])
+/// A Rust function's name without its trait and its type arguments, which are often the longer part:
+/// `<Map<K, V> as Read>::read::<u8>` becomes `Map::read`. Other names stay as they are.
+fn without_types(symbol: &str) -> String {
+    if !symbol.starts_with('<') && !symbol.contains("::<") {
+        return symbol.to_owned();
+    }
+    let (mut name, mut depth, mut in_trait) =
+        (String::new(), -i32::from(symbol.starts_with('<')), false);
+    for (at, character) in symbol.char_indices() {
+        match character {
+            '<' => depth += 1,
+            '>' if !symbol[..at].ends_with('-') => {
+                (in_trait, depth) = (in_trait && depth > 0, (depth - 1).max(0))
+            }
+            _ if depth == 0 && symbol[at..].starts_with(" as ") => in_trait = true,
+            _ if depth == 0 && !in_trait => name.push(character),
+            _ => {}
+        }
+    }
+    name.replace("::::", "::").trim_end_matches(':').to_owned()
 }
 
 impl Frame {
@@ -147,7 +163,8 @@ impl Frame {
             Some(symbol) if symbol == "<module>" => {
                 one_line(self.unit().rsplit('/').next().unwrap_or_default(), 120)
             }
-            Some(symbol) => one_line(without_type_arguments(symbol), 120),
+            Some(symbol) if self.is_python() => one_line(symbol, 120),
+            Some(symbol) => one_line(&without_types(symbol), 120),
             None => format!(
                 "{}+{}",
                 one_line(&self.module, 60),
@@ -261,18 +278,15 @@ impl Site {
         }
     }
 
-    /// The file and line that makes the call, if known. Where the call is made inside a library that
-    /// has no lines, or inside a Python package, it is the user's line of Python that leads there.
+    /// The file and line that makes the call, if known. Under Python, it is the user's line that leads there.
     pub fn location(&self) -> Option<(&str, u32)> {
         let own = || self.frames.iter().filter(|frame| frame.is_own());
-        let innermost = own()
-            .next()
-            .filter(|frame| frame.python_source() != Some(Source::Package));
-        let in_python = [
+        let choices = [
             own().find(|frame| frame.is_users_python()),
+            own().next(),
             own().find(|frame| frame.is_python()),
         ];
-        let mut lines = [innermost].into_iter().chain(in_python).flatten();
+        let mut lines = choices.into_iter().flatten();
         let of_frames = || lines.find_map(|frame| frame.file.as_deref().zip(frame.line));
         self.file.as_deref().zip(self.line).or_else(of_frames)
     }
@@ -337,6 +351,26 @@ impl Site {
             }
             Some((file, line)) => format!("{} at {}:{line}", self.target(), one_line(file, 200)),
             None => format!("{} in {}", self.target(), self.callers(4)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_types;
+
+    #[test]
+    fn a_rust_name_is_shown_without_its_trait_and_its_types() {
+        for (symbol, name) in [
+            (
+                "<json::Map<String, Vec<u8>> as de::Read<'_>>::read::<u8>",
+                "json::Map::read",
+            ),
+            ("<model::Builder>::build", "model::Builder::build"),
+            ("run::<fn() -> u8>::{closure#0}", "run::{closure#0}"),
+            ("ggml::pool<float>::alloc", "ggml::pool<float>::alloc"),
+        ] {
+            assert_eq!(without_types(symbol), name);
         }
     }
 }

@@ -110,6 +110,7 @@ fn add_stacks(facts: &mut Facts, snapshot: &Snapshot) {
         |throw: &ThreadStack| of_kind(StackKind::Exit).find(|exit| exit.thread == throw.thread);
     let is_wanted = |stack: &&ThreadStack| {
         stack.thrown.is_none()
+            || stack.frames.iter().any(|frame| frame.python.is_some())
             || exit_of(stack).is_some()
             || facts
                 .signals
