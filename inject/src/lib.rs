@@ -23,6 +23,8 @@ mod memory;
 mod modules;
 pub mod observe;
 pub mod python;
+#[cfg(target_arch = "x86_64")]
+mod quick_walk;
 pub mod reaper;
 mod rule;
 mod rule_set;

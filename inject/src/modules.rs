@@ -70,19 +70,15 @@ impl Module {
     ///
     /// With glibc 2.35 or later this takes no lock, and its time does not grow with the number of modules.
     pub fn at(address: usize) -> Option<(Self, u64)> {
-        let Some(find_object) = find_object() else {
+        if find_object().is_none() {
             return Self::search_for(address);
-        };
-        // SAFETY: the structure is plain numbers, and at least as large as glibc's. On success it
-        // points at the loader's record of the module.
-        unsafe {
-            let mut found: FoundObject = std::mem::zeroed();
-            let map = (find_object(address, &raw mut found) == 0).then(|| &*found.link_map)?;
-            Some((
-                Self { name: map.name },
-                address.wrapping_sub(map.base) as u64,
-            ))
         }
+        // SAFETY: this points at the loader's record of the module.
+        let map = unsafe { &*object_at(address)?.link_map };
+        Some((
+            Self { name: map.name },
+            address.wrapping_sub(map.base) as u64,
+        ))
     }
 
     fn search_for(address: usize) -> Option<(Self, u64)> {
@@ -131,7 +127,27 @@ struct FoundObject {
     flags: u64,
     mapping: [usize; 2],
     link_map: *const LinkMap,
-    rest: [usize; 12],
+    unwind_table: usize,
+    rest: [usize; 11],
+}
+
+fn object_at(address: usize) -> Option<FoundObject> {
+    // SAFETY: the structure is plain numbers, and at least as large as glibc's.
+    unsafe {
+        let mut found: FoundObject = std::mem::zeroed();
+        (find_object()?(address, &raw mut found) == 0).then_some(found)
+    }
+}
+
+/// A number made from where the parts of the module at `address` are, if that can be learnt with no lock.
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn layout_at(address: usize) -> Option<u64> {
+    let FoundObject {
+        mapping: [_, end],
+        unwind_table,
+        ..
+    } = object_at(address)?;
+    Some((end.rotate_left(32) ^ unwind_table) as u64)
 }
 
 type FindObject = unsafe extern "C" fn(usize, *mut FoundObject) -> c_int;

@@ -6,6 +6,10 @@ use std::ffi::{c_int, c_void};
 
 use arrayvec::ArrayVec;
 
+#[cfg(not(target_arch = "x86_64"))]
+use self::walk_stack as quick_walk;
+#[cfg(target_arch = "x86_64")]
+use crate::quick_walk::walk_stack as quick_walk;
 use crate::site::{self, FrameRef, SiteHead};
 use crate::{Module, RawFrame, SHIM_FILE, SiteId, python};
 
@@ -116,6 +120,16 @@ pub(crate) fn each_caller(
     python: Option<python::Frames>,
     visit: &mut dyn FnMut(Caller),
 ) -> bool {
+    each_caller_by(walk_stack, is_first, ceiling, python, visit)
+}
+
+fn each_caller_by(
+    walk: fn(&mut dyn FnMut(LiveFrame) -> bool),
+    is_first: impl Fn(&LiveFrame) -> bool,
+    ceiling: usize,
+    python: Option<python::Frames>,
+    visit: &mut dyn FnMut(Caller),
+) -> bool {
     let mut python = python.map(|frames| (frames, MAX_PYTHON_FRAMES));
     let mut visit_python_below = |stack: usize, visit: &mut dyn FnMut(Caller)| {
         while let Some((frames, room @ 1..)) = &mut python
@@ -129,7 +143,7 @@ pub(crate) fn each_caller(
         }
     };
     let (mut has_started, mut room, mut is_cut) = (false, MAX_NATIVE_FRAMES, true);
-    walk_stack(&mut |frame| {
+    walk(&mut |frame| {
         is_cut = frame.address != 0 && frame.stack <= ceiling;
         has_started |= is_first(&frame);
         if is_cut && has_started {
@@ -167,7 +181,8 @@ impl<'a> CallStack<'a> {
     pub fn above<T>(local: &T, head: SiteHead<'a>, with_python: bool) -> Self {
         let (floor, mut callers) = (std::ptr::from_ref(local).addr(), ArrayVec::new());
         let python = with_python.then(python::frames).flatten();
-        let is_cut = each_caller(
+        let is_cut = each_caller_by(
+            quick_walk,
             |frame| frame.stack > floor,
             CEILING.get(),
             python,
