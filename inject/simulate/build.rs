@@ -147,19 +147,15 @@ fn main() -> std::io::Result<()> {
     let shared = |name: &str, exports: String| -> std::io::Result<Command> {
         fs::write(out.join("exports.map"), exports)?;
         let mut command = cc();
-        command.args([
-            "-shared",
-            "-s",
-            "-Wl,--version-script=exports.map",
-            "-o",
-            name,
-        ]);
+        command.args(["-shared", "-Wl,--version-script=exports.map", "-o", name]);
         command.arg(format!("-Wl,-soname,{name}"));
         Ok(command)
     };
     let exports = "{ global: cu*; __cuda*; nvml*; local: *; };".to_owned();
     // A function that is handed out must be ours, though the shim exports the same name.
-    run(shared(DRIVER, exports)?.args(link).arg("-Wl,-Bsymbolic"));
+    run(shared(DRIVER, exports)?
+        .args(link)
+        .arg("-Wl,-Bsymbolic,--strip-all"));
     let mut files = format!("(\"{DRIVER}\", include_bytes!({:?})),\n", out.join(DRIVER));
     for (name, code) in OTHERS {
         fs::write(out.join("own.c"), format!("{RUNTIME_VERSION}\n{code}\n"))?;

@@ -1,7 +1,9 @@
-//! Tells the run what the stand-in could not do. Outside a run, it goes to standard error.
+//! Talks to the shim: tells the run what the stand-in could not do, and learns of injected refusals.
+//!
+//! Outside a run, the notes go to standard error.
 
 use std::collections::BTreeSet;
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::io::Write;
 use std::sync::{Mutex, OnceLock};
 
@@ -18,24 +20,43 @@ enum Kind {
     Problem = 4,
 }
 
-type Note = unsafe extern "C" fn(Kind, *const u8, usize);
+/// The shim's functions, which are missing outside a run.
+#[derive(Clone, Copy)]
+pub struct Shim {
+    note: Option<unsafe extern "C" fn(Kind, *const u8, usize) -> bool>,
+    take_refused_bytes: Option<extern "C" fn() -> u64>,
+}
 
-/// Gives the note to the shim, and says whether there is one.
-fn tell_shim(kind: Kind, text: &str) -> bool {
-    static SHIM: OnceLock<Option<Note>> = OnceLock::new();
-    // The look-up takes the loader's lock, so it is not made while others wait for the cell.
-    let note = SHIM.get().copied().unwrap_or_else(|| {
-        // SAFETY: the name is a C string, and the shim's function of that name has this type.
-        let note = unsafe {
-            let found = system::dlsym(system::RTLD_DEFAULT, c"faultsweep_note_simulation".as_ptr());
-            std::mem::transmute::<*mut c_void, Option<Note>>(found)
+/// The first call takes the loader's lock, so it must be made with no lock of ours held.
+pub fn shim() -> Shim {
+    static SHIM: OnceLock<Shim> = OnceLock::new();
+    SHIM.get().copied().unwrap_or_else(|| {
+        // SAFETY: the names are C strings, and the shim's functions of those names have those types.
+        let shim = unsafe {
+            let find = |name: &CStr| system::dlsym(system::RTLD_DEFAULT, name.as_ptr());
+            Shim {
+                note: std::mem::transmute_copy(&find(c"faultsweep_note_simulation")),
+                take_refused_bytes: std::mem::transmute_copy(&find(
+                    c"faultsweep_take_refused_bytes",
+                )),
+            }
         };
         system::dlerror();
-        *SHIM.get_or_init(|| note)
-    });
+        *SHIM.get_or_init(|| shim)
+    })
+}
+
+/// The smallest request for device memory that a rule has refused since the last call of this.
+pub fn take_refused_bytes() -> Option<usize> {
+    Some(shim().take_refused_bytes?() as usize).filter(|&bytes| bytes != 0)
+}
+
+/// Gives the note to the run, and says whether there is one.
+fn tell_shim(kind: Kind, text: &str) -> bool {
     // SAFETY: the text has that length, and lasts for the call.
-    note.map(|note| unsafe { note(kind, text.as_ptr(), text.len()) })
-        .is_some()
+    shim()
+        .note
+        .is_some_and(|note| unsafe { note(kind, text.as_ptr(), text.len()) })
 }
 
 fn tell(kind: Kind, text: &str, rest_of_sentence: &str) {
@@ -88,6 +109,13 @@ pub fn static_runtime() {
     let own = file_of(static_runtime as *const () as usize);
     let mut files = frames.into_iter().filter_map(file_of);
     let caller = files.find(|file| Some(file) != own.as_ref());
+    // NVIDIA's compiler library asks for the same tables, and works without them.
+    if caller
+        .as_ref()
+        .is_some_and(|file| file.contains("/libnvrtc"))
+    {
+        return;
+    }
     tell(
         Kind::StaticRuntime,
         caller.as_deref().unwrap_or("the program"),

@@ -6,7 +6,7 @@ use crate::{notes, testing};
 /// The newest CUDA release whose functions `names` lists.
 pub const DRIVER_VERSION: i32 = 13050;
 
-/// The command puts the device's size here, in bytes.
+/// The command puts the device's size here, in bytes. The sizes of any outer runs follow, after colons.
 const SIZE_VARIABLE: &str = "FAULTSWEEP_SIMULATED_BYTES";
 
 #[repr(C)]
@@ -56,9 +56,9 @@ pub fn installed() -> Result<Vec<Device>> {
         Some(setup) => setup.cards.to_vec(),
         None => {
             let size = std::env::var(SIZE_VARIABLE).ok();
-            let Some(bytes) = size.and_then(|size| size.parse().ok()) else {
+            let Some(bytes) = size.and_then(|size| size.split(':').next()?.parse().ok()) else {
                 notes::problem(&format!(
-                    "the simulated CUDA device has no size, since {SIZE_VARIABLE} is not a number of bytes"
+                    "the simulated CUDA device is loaded, but this run did not ask for it ({SIZE_VARIABLE} has no size); give --simulate cuda here too"
                 ));
                 return Err(NO_DEVICE);
             };

@@ -6,7 +6,7 @@ use super::backing::Backing;
 use super::virtual_memory::Physical;
 use crate::abi::Handle;
 use crate::errors::{ALREADY_REGISTERED, INVALID_VALUE, OUT_OF_MEMORY, Result};
-use crate::system;
+use crate::{notes, system};
 
 /// No host can pin more than this, so a larger request is one that is meant to fail.
 const MOST_HOST_BYTES: usize = 1 << 40;
@@ -52,6 +52,8 @@ pub struct Memory {
     pub(super) reservations: BTreeMap<usize, (usize, [usize; 2])>,
     capacity: Vec<usize>,
     used: Vec<usize>,
+    /// The most that can be free, given what rules have refused since an allocation last succeeded.
+    most_free: usize,
 }
 
 impl Memory {
@@ -64,6 +66,7 @@ impl Memory {
             reservations: BTreeMap::new(),
             used: vec![0; capacity.len()],
             capacity,
+            most_free: usize::MAX,
         })
     }
 
@@ -71,7 +74,21 @@ impl Memory {
         self.used[device]
     }
 
-    pub fn free_bytes(&self, device: usize) -> usize {
+    /// What a query shows as free. A program that was refused memory must not hear that there was
+    /// room, and PyTorch quotes the figure in its error.
+    pub fn shown_free_bytes(&mut self, device: usize) -> usize {
+        self.learn_of_refusals();
+        self.free_bytes(device).min(self.most_free)
+    }
+
+    fn learn_of_refusals(&mut self) {
+        if let Some(bytes) = notes::take_refused_bytes() {
+            // It still reads as less than the request when both are rounded for a message.
+            self.most_free = self.most_free.min(bytes - bytes.div_ceil(16));
+        }
+    }
+
+    fn free_bytes(&self, device: usize) -> usize {
         self.capacity[device] - self.used[device]
     }
 
@@ -90,12 +107,16 @@ impl Memory {
     pub(super) fn charge(&mut self, place: Place, bytes: usize) {
         if let Place::Device(device) = place {
             self.used[device] += bytes;
+            self.learn_of_refusals();
+            self.most_free = usize::MAX;
         }
     }
 
     pub(super) fn refund(&mut self, place: Place, bytes: usize) {
         if let Place::Device(device) = place {
             self.used[device] -= bytes;
+            self.learn_of_refusals();
+            self.most_free = self.most_free.saturating_add(bytes);
         }
     }
 

@@ -69,6 +69,7 @@ pub fn start() -> Result {
         FORKED.store(true, Relaxed);
     }
     refuse_forked_child()?;
+    crate::notes::shim();
     let mut machine = lock(&MACHINE);
     if machine.is_some() {
         return Ok(());

@@ -119,7 +119,7 @@ fn check_pool(pool: Handle) -> Result {
 
 functions! { status;
     cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) => in_context(|machine, context| {
-        free.set_optional(machine.memory.free_bytes(context.device));
+        free.set_optional(machine.memory.shown_free_bytes(context.device));
         total.set_optional(machine.devices[context.device].card.bytes);
         Ok(())
     });

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use crate::abi::{Handle, Out, Text, functions};
 use crate::device::{self, COMPUTE_CAPABILITY, DRIVER_VERSION, Device};
 use crate::errors::{Code, Result, status};
-use crate::{notes, runtime};
+use crate::notes;
 
 const UNINITIALIZED: Code = 1;
 const INVALID_ARGUMENT: Code = 2;
@@ -75,14 +75,14 @@ fn answer_text(out: &Out<u8>, room: u32, text: &str) -> Result {
 
 /// Total, free and used.
 fn memory(card: &Device) -> [usize; 3] {
-    let used = device::with(|machine| {
+    let free = device::with(|machine| {
         let visible = machine
             .devices
             .iter()
             .position(|own| own.number == card.number);
-        Ok(visible.map_or(0, |device| machine.memory.used(device)))
+        Ok(visible.map(|device| machine.memory.shown_free_bytes(device)))
     });
-    let free = (card.card.bytes - used.unwrap_or(0)).min(runtime::most_free());
+    let free = free.ok().flatten().unwrap_or(card.card.bytes);
     [card.card.bytes, free, card.card.bytes - free]
 }
 

@@ -1,25 +1,12 @@
 //! Allocations and memory queries.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
-
 use super::{finish, giving_back, hooked, on_device, start};
 use crate::abi::{Handle, In, Out, functions};
 use crate::device::{self, Kind, Place};
 use crate::driver::memory::{
     Properties, cuMemHostGetDevicePointer_v2, cuMemPoolDestroy, cuMemPoolTrimTo,
 };
-use crate::errors::{OUT_OF_MEMORY, Result, check};
-
-/// The most device memory that can be free, given the requests that were refused since one succeeded.
-///
-/// An injected refusal never reaches the device. A program that then asks must not hear that there
-/// was room, as PyTorch would quote it in its error.
-static MOST_FREE: AtomicUsize = AtomicUsize::new(usize::MAX);
-
-pub fn most_free() -> usize {
-    MOST_FREE.load(SeqCst)
-}
+use crate::errors::{Result, check};
 
 /// A `cudaPointerAttributes`, without the spare room that CUDA 13 adds.
 #[repr(C)]
@@ -36,40 +23,8 @@ fn unless_empty(out: Out<usize>, bytes: usize, call: impl FnOnce(Out<usize>) -> 
     on_device(|| if bytes == 0 { out.set(0) } else { call(out) })
 }
 
-fn take_device_memory(
-    out: Out<usize>,
-    bytes: usize,
-    call: impl FnOnce(Out<usize>) -> Result,
-) -> Result {
-    unless_empty(out, bytes, |out| {
-        let result = call(out);
-        match result {
-            Ok(()) => MOST_FREE.store(usize::MAX, SeqCst),
-            Err(OUT_OF_MEMORY) => _ = MOST_FREE.fetch_min(less_than(bytes), SeqCst),
-            Err(_) => {}
-        }
-        result
-    })
-}
-
-/// A figure that still reads as less than `bytes` when both are rounded for a message.
-fn less_than(bytes: usize) -> usize {
-    bytes - bytes.div_ceil(16)
-}
-
-/// Runs a free, and adds what it gives back to what can be free.
-fn free(call: impl FnOnce() -> Result) -> Result {
-    let used = || device::with(|machine| Ok(machine.memory.used(0))).unwrap_or(0);
-    giving_back(|| {
-        let (before, result) = (used(), call());
-        let freed = before.saturating_sub(used());
-        let _ = MOST_FREE.fetch_update(SeqCst, SeqCst, |most| Some(most.saturating_add(freed)));
-        result
-    })
-}
-
 pub fn allocate(out: Out<usize>, bytes: usize) -> Result {
-    take_device_memory(out, bytes, |out| hooked!(memory::cuMemAlloc_v2(out, bytes)))
+    unless_empty(out, bytes, |out| hooked!(memory::cuMemAlloc_v2(out, bytes)))
 }
 
 fn pointer_attributes(address: usize) -> Result<PointerAttributes> {
@@ -97,25 +52,20 @@ fn pointer_attributes(address: usize) -> Result<PointerAttributes> {
 }
 
 functions! { finish;
-    cudaMemGetInfo(free: Out<usize>, total: Out<usize>) => on_device(|| {
-        let mut available = 0;
-        hooked!(memory::cuMemGetInfo_v2(Out::to(&mut available), total))?;
-        free.set_optional(available.min(most_free()));
-        Ok(())
-    });
+    cudaMemGetInfo(free: Out<usize>, total: Out<usize>) => on_device(|| hooked!(memory::cuMemGetInfo_v2(free, total)));
     cudaMalloc(out: Out<usize>, bytes: usize) => allocate(out, bytes);
-    cudaMallocManaged(out: Out<usize>, bytes: usize, flags: u32) => take_device_memory(out, bytes, |out| hooked!(memory::cuMemAllocManaged(out, bytes, flags)));
+    cudaMallocManaged(out: Out<usize>, bytes: usize, flags: u32) => unless_empty(out, bytes, |out| hooked!(memory::cuMemAllocManaged(out, bytes, flags)));
     cudaMallocPitch(out: Out<usize>, pitch: Out<usize>, width: usize, height: usize) =>
-        take_device_memory(out, width.saturating_mul(height), |out| hooked!(memory::cuMemAllocPitch_v2(out, pitch, width, height, 4)));
-    cudaMallocAsync(out: Out<usize>, bytes: usize, stream: Handle) => take_device_memory(out, bytes, |out| hooked!(memory::cuMemAllocAsync(out, bytes, stream)));
+        unless_empty(out, width.saturating_mul(height), |out| hooked!(memory::cuMemAllocPitch_v2(out, pitch, width, height, 4)));
+    cudaMallocAsync(out: Out<usize>, bytes: usize, stream: Handle) => unless_empty(out, bytes, |out| hooked!(memory::cuMemAllocAsync(out, bytes, stream)));
     cudaMallocFromPoolAsync(out: Out<usize>, bytes: usize, pool: Handle, stream: Handle) =>
-        take_device_memory(out, bytes, |out| hooked!(memory::cuMemAllocFromPoolAsync(out, bytes, pool, stream)));
+        unless_empty(out, bytes, |out| hooked!(memory::cuMemAllocFromPoolAsync(out, bytes, pool, stream)));
     cudaMallocHost(out: Out<usize>, bytes: usize) => unless_empty(out, bytes, |out| hooked!(memory::cuMemHostAlloc(out, bytes, 0)));
     cudaHostAlloc(out: Out<usize>, bytes: usize, flags: u32) => unless_empty(out, bytes, |out| hooked!(memory::cuMemHostAlloc(out, bytes, flags)));
     cudaHostRegister(start: usize, bytes: usize, flags: u32) => on_device(|| hooked!(memory::cuMemHostRegister_v2(start, bytes, flags)));
 
-    cudaFree(start: usize) => free(|| hooked!(memory::cuMemFree_v2(start)));
-    cudaFreeAsync(start: usize, stream: Handle) => free(|| hooked!(memory::cuMemFreeAsync(start, stream)));
+    cudaFree(start: usize) => giving_back(|| hooked!(memory::cuMemFree_v2(start)));
+    cudaFreeAsync(start: usize, stream: Handle) => giving_back(|| hooked!(memory::cuMemFreeAsync(start, stream)));
     cudaFreeHost(start: usize) => giving_back(|| hooked!(memory::cuMemFreeHost(start)));
     cudaHostUnregister(start: usize) => giving_back(|| hooked!(memory::cuMemHostUnregister(start)));
 

@@ -20,7 +20,7 @@ use crate::errors::{self, NOT_READY, NOT_SUPPORTED, Result, check, status};
 use crate::{notes, system};
 
 pub use kernels::launch_nothing;
-pub use memory::{allocate, most_free};
+pub use memory::allocate;
 
 thread_local!(static LAST_ERROR: Cell<i32> = const { Cell::new(0) });
 
