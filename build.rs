@@ -86,6 +86,8 @@ fn main() -> std::io::Result<()> {
     if env::var_os("CARGO_FEATURE_CLI").is_none() || variable("CARGO_CFG_TARGET_OS") != "linux" {
         return Ok(());
     }
+    let stand_in = variable("DEP_FAULTSWEEP_SIMULATE_BUILT");
+    println!("cargo::rustc-env=FAULTSWEEP_SIMULATE_BUILT={stand_in}");
     let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
     let package = out.join("shim");
     write_package(&package)?;

@@ -43,10 +43,7 @@ fn desk_with(libraries: &[PathBuf]) -> Desk {
 }
 
 fn every_api() -> Desk {
-    desk_with(&[
-        library("cuda/driver.c", "libcuda.so.1", &[]),
-        library("hip/driver.c", "libamdhip64.so", &[]),
-    ])
+    desk_with(&crate::rig::Simulated::BOTH.map(|api| api.library().into()))
 }
 
 fn one_card(habit: &str) -> Desk {

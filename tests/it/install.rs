@@ -75,7 +75,7 @@ fn from_packages(build: &CopyBuild) {
          for package in \"$CARGO_TARGET_DIR\"/package/*-$version.crate; do tar --touch -xf \"$package\"; done
          # This stands in for the registry, which does not have this version yet.
          echo '[patch.crates-io]' >.cargo/config.toml
-         for name in classifier ledger inject interpose shim sweep; do
+         for name in classifier ledger inject interpose shim simulate sweep; do
              echo \"faultsweep-$name.path = '$PWD/faultsweep-$name-$version'\" >>.cargo/config.toml
          done
          $INSTALL --offline --path faultsweep-$version"

@@ -11,6 +11,8 @@ use crate::common::fixtures::{compile, python_with, source};
 use crate::common::{Desk, FAULTSWEEP, Ran};
 
 pub const SHIM: &str = concat!(env!("OUT_DIR"), "/libfaultsweep_shim.so");
+/// The folder in which the stand-in device was built.
+pub const STAND_IN: &str = env!("FAULTSWEEP_SIMULATE_BUILT");
 
 /// The words in braces in a test's options, with CUDA's function and HIP's.
 const FUNCTIONS: [(&str, [&str; 2]); 7] = [
@@ -34,16 +36,24 @@ impl Simulated {
 
     /// The driver's path.
     pub fn library(self) -> String {
-        let (file, name) = [
-            ("cuda/driver.c", "libcuda.so.1"),
-            ("hip/driver.c", "libamdhip64.so"),
+        let (file, name, exports) = [
+            ("cuda/driver.c", "libcuda.so.1", "cuda/driver.map"),
+            ("hip/driver.c", "libamdhip64.so", "cuda/hidden.map"),
         ][self as usize];
         // The cache knows only of a fixture's own folder.
         let mut shared = DefaultHasher::new();
         include_str!("../fixtures/cuda/simulator.h").hash(&mut shared);
+        include_str!("../fixtures/cuda/cards.h").hash(&mut shared);
+        let archive = std::fs::metadata(format!("{STAND_IN}/simulate.a")).unwrap();
+        archive.modified().unwrap().hash(&mut shared);
         let shared = format!("-DSHARED_{}", shared.finish());
-        let soname = format!("-Wl,-soname,{name}");
-        compile(file, name, &["-O2", "-shared", "-fPIC", &soname, &shared])
+        // The HIP runtime calls its own exports through the loader, as the real one does.
+        let binding = ["-Bsymbolic,", ""][self as usize];
+        let exports = source(exports).display().to_string();
+        let link = format!("-Wl,{binding}-soname,{name},--version-script={exports}");
+        let stand_in = format!("@{STAND_IN}/link-flags");
+        let flags = ["-O2", "-shared", "-fPIC", &link, &shared, &stand_in];
+        compile(file, name, &flags)
     }
 
     /// A desk at which this is the driver.
