@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use faultsweep_sweep::report::Folder;
 use faultsweep_sweep::text::shell_word;
-use faultsweep_sweep::{Hits, Mode, Options, Shard};
+use faultsweep_sweep::{Hits, Mode, Options, Shard, Simulation};
 
 /// Fails each GPU call or large allocation of a program in turn, and says what reached its caller.
 #[derive(Parser)]
@@ -106,12 +106,16 @@ pub struct Apis {
     /// Also fail the host requests of Python's start-up, and of its imports of libraries
     #[arg(long)]
     pub include_imports: bool,
+    /// Give the program a stand-in CUDA device, whose kernels compute nothing [default size: 24GiB]
+    #[arg(long, value_name = "cuda[:SIZE]")]
+    pub simulate: Option<Simulation>,
 }
 
 impl Apis {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.apis.clone_from(&self.names);
+        options.simulate = self.simulate;
         (options.min_size, options.include_imports) = (self.min_size, self.include_imports);
         options
     }

@@ -7,8 +7,8 @@ use faultsweep_inject::{Setup, State};
 use faultsweep_sweep::report::{Folder, Identity};
 use faultsweep_sweep::text::{one_line, plural, shell_word};
 use faultsweep_sweep::{
-    Band, Error, Facts, Options, Planned, Program, Report, Result, Subject, Survey, Trial,
-    try_limit,
+    Band, Error, Facts, Options, Planned, Program, Report, Result, Simulation, Subject, Survey,
+    Trial, try_limit,
 };
 
 use super::args::ReplayArgs;
@@ -44,6 +44,9 @@ fn revisit(plan: &Identity, options: &Options) -> Result<Program> {
         return Err(Error::Usage(
             "the report does not hold the command that was run".to_owned(),
         ));
+    }
+    if options.simulate.is_some() {
+        print(Simulation::NOTICE);
     }
     shim::program(
         &Vec::from_iter(plan.command().into_iter().map(here)),

@@ -55,7 +55,11 @@ pub fn main(args: &RunArgs) -> Result<u8> {
             "no call seen, so nothing was changed; `faultsweep --list -- COMMAND` names the likely causes"
         );
     }
-    for what in snapshot.unseen.iter().filter(|_| asked) {
+    for what in snapshot
+        .unseen
+        .iter()
+        .filter(|_| asked || options.simulate.is_some())
+    {
         tracing::warn!("{}", one_line(what, 400));
     }
     for what in snapshot.own_allocators.iter().filter(|_| asked) {

@@ -14,6 +14,9 @@ use serde_json::json;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libfaultsweep_shim.so"));
 const HOST_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libfaultsweep_host.so"));
+/// The stand-in CUDA device's libraries, each with its name.
+const STAND_IN: &[(&str, &[u8])] =
+    include!(concat!(env!("FAULTSWEEP_SIMULATE_BUILT"), "/libraries.rs"));
 
 /// `command`, ready to be run with the shim.
 pub fn program(command: &[OsString], options: &Options, jobs: usize) -> Result<Program> {
@@ -27,7 +30,14 @@ pub fn program(command: &[OsString], options: &Options, jobs: usize) -> Result<P
             .build()
             .map_err(|error| Error::Usage(error.to_string()))?;
     }
-    Program::new(command.to_vec(), options, Shim::in_folder(unpack()?), jobs)
+    let folder = unpack()?;
+    let stand_in = options
+        .simulate
+        .map(|_| unpack_stand_in(&folder))
+        .transpose();
+    let stand_in = stand_in.context("unpack the simulated CUDA device")?;
+    let shim = Shim::in_folder(folder).with_stand_in(stand_in.unwrap_or_default());
+    Program::new(command.to_vec(), options, shim, jobs)
 }
 
 /// The path of the shim, which the Python module loads.
@@ -97,6 +107,31 @@ fn unpack_into(folder: &Path) -> io::Result<PathBuf> {
     put(&folder.join(HOST_FILE), HOST_LIBRARY)?;
     put(&folder.join("layer.json"), manifest.to_string().as_bytes())?;
     Ok(folder)
+}
+
+/// Unpacks the stand-in below the shim's folder, and gives the paths of its libraries.
+fn unpack_stand_in(shim: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut version = blake3::Hasher::new();
+    STAND_IN
+        .iter()
+        .for_each(|(_, bytes)| _ = version.update(bytes));
+    let folder = shim.join(format!("cuda-{}", &version.finalize().to_hex()[..16]));
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o755)
+        .create(&folder)?;
+    check(&folder)?;
+    let turn = fs::File::open(&folder)?;
+    let _ = turn.lock();
+    // Bindings also try a name with no version, such as `libcuda.so`. It leads to the newest.
+    for (name, bytes) in STAND_IN.iter().rev() {
+        put(&folder.join(name), bytes)?;
+        match std::os::unix::fs::symlink(name, folder.join(name).with_extension("")) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(STAND_IN.iter().map(|(name, _)| folder.join(name)).collect())
 }
 
 /// Whoever can change the shim can run code in the user's programs.

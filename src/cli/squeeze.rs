@@ -2,7 +2,7 @@
 
 use faultsweep_sweep::report::Folder;
 use faultsweep_sweep::text::{one_line, plural, shell_line};
-use faultsweep_sweep::{Band, Result, Squeeze, squeeze};
+use faultsweep_sweep::{Band, Result, Simulation, Squeeze, squeeze};
 
 use super::args::SqueezeArgs;
 use super::output::{Pace, log_baseline};
@@ -72,6 +72,9 @@ fn summarise(found: &Squeeze) {
         print(
             "the program fits itself to its limit, so gaps were bisected, and a narrow band may lie unseen in one",
         );
+    }
+    if found.simulated.is_some() {
+        print(Simulation::NOTICE);
     }
     let runs = plural(found.runs, "run");
     match found.smallest_limit {

@@ -29,5 +29,6 @@ mod preload;
 mod python;
 mod release;
 mod server;
+mod simulate;
 mod squeeze;
 mod vulkan;

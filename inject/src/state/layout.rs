@@ -44,6 +44,10 @@ pub(super) mod word {
     pub const INCLUDE_IMPORTS: usize = 323;
     /// Whether a host request was left out because Python was starting or importing.
     pub const LEFT_OUT_IMPORTS: usize = 324;
+    /// The size of the stand-in CUDA device, or 0 if there is none.
+    pub const SIMULATED_BYTES: usize = 330;
+    /// When the run last copied from that device to the host.
+    pub const COPIED_BACK_US: usize = 331;
 }
 
 const _: () = assert!(word::RULES + MAX_RULES * word::RULE_WORDS <= word::USES);

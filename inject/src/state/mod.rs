@@ -8,6 +8,7 @@ mod processes;
 mod record;
 mod region;
 mod setup;
+mod simulation;
 mod snapshot;
 mod stacks;
 mod trail;
@@ -27,6 +28,7 @@ pub(crate) use record::HoldingId;
 pub use region::MAX_RECORDS;
 use region::Region;
 pub use setup::{Setup, Variable, Watch};
+pub use simulation::SimulationNotes;
 pub use snapshot::{
     EarlierCalls, Holding, Process, Reach, Refused, RuleCounts, Sample, SiteHits, Snapshot,
     Uncaught, Uses,

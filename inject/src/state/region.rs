@@ -65,6 +65,10 @@ pub(super) enum Kind {
     Exception,
     /// An allocator that does not go through the host hooks, in words. The key is their hash.
     Allocator,
+    /// A function for which the stand-in CUDA device has no body. The key is its name's hash.
+    Unsupported,
+    /// A file that has NVIDIA's own runtime in it. The key is its path's hash.
+    StaticRuntime,
 }
 
 /// Gives its argument the same bytes each time, in pieces.

@@ -46,6 +46,8 @@ pub struct Setup {
     pub events: Option<PathBuf>,
     /// Record what a verdict needs: stacks of crashes, signals sent, and the calls after a fault.
     pub observe: bool,
+    /// The size of the stand-in CUDA device, if the run has one.
+    pub simulated_bytes: Option<u64>,
     /// The smallest host request that can fail, unless a rule has a `min` of its own.
     pub min_size: u64,
     /// Host requests can also fail while Python starts, or imports a library.
@@ -108,6 +110,7 @@ impl Default for Setup {
             serialize: false,
             events: None,
             observe: false,
+            simulated_bytes: None,
             min_size: Self::DEFAULT_MIN_SIZE,
             include_imports: false,
             python_frames: true,
@@ -136,6 +139,7 @@ impl Setup {
             (word::NO_REALLOC, self.no_realloc.into()),
             (word::SERIALIZE, self.serialize.into()),
             (word::OBSERVE, self.observe.into()),
+            (word::SIMULATED_BYTES, self.simulated_bytes.unwrap_or(0)),
             (word::MIN_SIZE, self.min_size),
             (word::INCLUDE_IMPORTS, self.include_imports.into()),
             (word::PYTHON_FRAMES, self.python_frames.into()),
@@ -160,6 +164,7 @@ impl Setup {
             serialize: word(word::SERIALIZE) != 0,
             events: text(text::EVENTS).map(|path| OsString::from_vec(path).into()),
             observe: word(word::OBSERVE) != 0,
+            simulated_bytes: Some(word(word::SIMULATED_BYTES)).filter(|&bytes| bytes != 0),
             min_size: word(word::MIN_SIZE),
             include_imports: word(word::INCLUDE_IMPORTS) != 0,
             python_frames: word(word::PYTHON_FRAMES) != 0,

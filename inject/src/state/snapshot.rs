@@ -60,6 +60,10 @@ pub struct Snapshot {
     pub uncaught: Vec<Uncaught>,
     /// Whether a host request could not fail, because Python was starting or importing.
     pub left_out_imports: bool,
+    /// What the stand-in CUDA device could not do.
+    pub simulation: super::SimulationNotes,
+    /// The sites that the run's rules name.
+    pub rule_sites: Vec<SiteId>,
 }
 
 /// A Python exception that ended a process, a thread or a test.
@@ -211,6 +215,8 @@ impl State {
         let records = self.region.records();
         let mut snapshot = Snapshot {
             trail: trail_in(&records),
+            simulation: self.simulation_notes(&records),
+            rule_sites: self.rule_sites(),
             apis: self.apis(),
             rules: (0..MAX_RULES)
                 .map(|index| self.rule_counts(index))
@@ -228,6 +234,7 @@ impl State {
                 _ => snapshot.add(record, self),
             }
         }
+        snapshot.unseen.extend(snapshot.simulation.gaps());
         let count = |first, api| self.region.header(first + api as usize).load(Relaxed);
         let uses = snapshot.apis.iter().map(|&api| Uses {
             api,
@@ -241,6 +248,15 @@ impl State {
     /// The APIs that the program has called, whether or not they were asked for.
     pub fn apis(&self) -> Vec<Api> {
         Api::in_mask(self.region.header(word::SEEN_APIS).load(Relaxed))
+    }
+
+    fn rule_sites(&self) -> Vec<SiteId> {
+        let site_of = |rule: crate::Rule| match rule.target {
+            crate::Target::Site(id) => Some(id),
+            _ => rule.site,
+        };
+        let rules = crate::parse_rules(&self.setup().rules).unwrap_or_default();
+        rules.into_iter().filter_map(site_of).collect()
     }
 
     /// The counts of the rule at `index`.

@@ -5,9 +5,9 @@ use std::time::Duration;
 use faultsweep_inject::Watch;
 use parking_lot::Mutex;
 
-use crate::explain::refusals;
+use crate::explain::{refusals, simulation};
 use crate::explore::{Scope, SiteNames, Sites};
-use crate::judge::Judge;
+use crate::judge::{Judge, Library};
 use crate::model::{Error, Facts, HeldMemory, Identity, Leak, Options, Result, Role};
 use crate::run::{self, FileWatch, ModuleWatch, Request, Subject, language_of_programs};
 
@@ -42,6 +42,7 @@ impl Options {
     /// When an API, fault, function or pattern is not valid.
     pub fn check(&self) -> Result<()> {
         self.check_host(&self.setup()?)?;
+        self.check_simulation()?;
         Scope::new(self).and(crate::judge::check_options(self))
     }
 }
@@ -54,10 +55,17 @@ pub(crate) fn check_record(run: &Facts) -> Result<()> {
         .map_or(Ok(()), |problem| Err(Error::Untestable(problem)))
 }
 
-fn with_background_hint(error: Error, run: &Facts) -> Error {
-    match (error, refusals::background_hint(run)) {
-        (Error::Untestable(message), Some(hint)) => Error::Untestable(format!("{message}\n{hint}")),
-        (error, _) => error,
+/// Adds what else `run` shows that may explain why it was refused.
+fn with_hints(error: Error, run: &Facts) -> Error {
+    let gaps = run.snapshot.simulation.gaps().into_iter();
+    let hints = gaps
+        .map(|gap| format!("Note: {}.", crate::text::one_line(&gap, 400)))
+        .chain(refusals::background_hint(run));
+    match error {
+        Error::Untestable(message) => {
+            Error::Untestable(hints.fold(message, |message, hint| message + "\n" + &hint))
+        }
+        error => error,
     }
 }
 
@@ -88,6 +96,7 @@ impl<'a> Baselines<'a> {
             }
             seen(number, &run)?;
             let checked = check_record(&run)
+                .and_then(|()| simulation::check_served(&run, options))
                 .and_then(|()| refusals::check_success(&run, request.time_limit))
                 .and_then(|()| scope.check_labels(&run.snapshot))
                 .and_then(|()| {
@@ -95,7 +104,7 @@ impl<'a> Baselines<'a> {
                 })
                 .and_then(|()| refusals::check_outputs(&run, options));
             checked
-                .map_err(|error| with_background_hint(error, &run))
+                .map_err(|error| with_hints(error, &run))
                 .map(|()| run)
         };
         let first = run(1)?;
@@ -110,7 +119,12 @@ impl<'a> Baselines<'a> {
             function_at: run::outermost_symbol,
         };
         let sites = Sites::of(runs.each_ref().map(|run| &run.snapshot), names);
-        let judge = Judge::new(runs.each_ref(), options, sites.ids())?;
+        let mut judge = Judge::new(runs.each_ref(), options, sites.ids())?;
+        let libraries = sites
+            .by_id
+            .iter()
+            .map(|(&id, seen)| (id, Library::around(&seen.site)));
+        judge.libraries = libraries.filter(|(_, around)| !around.is_empty()).collect();
         request.time_limit =
             timeout.unwrap_or_else(|| time_limit(runs[0].duration, runs[1].duration));
         let baselines = Self {
@@ -123,7 +137,7 @@ impl<'a> Baselines<'a> {
         };
         baselines
             .check_results(options)
-            .map_err(|error| with_background_hint(error, &baselines.runs[1]))?;
+            .map_err(|error| with_hints(error, &baselines.runs[1]))?;
         if let Some(hint) = refusals::background_hint(&baselines.runs[1])
             .filter(|_| !baselines.runs[1].survivors.is_empty())
         {
@@ -135,7 +149,7 @@ impl<'a> Baselines<'a> {
     fn check_results(&self, options: &Options) -> Result<()> {
         let [first, second] = &self.runs;
         let is_compared =
-            !options.exit_only && options.check.is_none() && first.role != Role::Closure;
+            options.compares_results() && options.check.is_none() && first.role != Role::Closure;
         if is_compared && self.judge.results.is_empty() {
             return Err(refusals::empty_result(second));
         }

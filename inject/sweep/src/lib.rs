@@ -30,8 +30,8 @@ mod survey;
 
 pub use harness::{Outcome, Sweep, SweepError};
 pub use model::{
-    Band, Context, Error, Facts, Hits, Mode, Options, Planned, Report, Result, Shard, Squeeze,
-    Trial, Verdict, text,
+    Band, Context, Error, Facts, Hits, Mode, Options, Planned, Report, Result, Shard, Simulation,
+    Squeeze, Trial, Verdict, text,
 };
 pub use run::{
     Program, Request, Shim, Subject, crash_stacks, describe_site, interrupt_flag, interrupted,

@@ -147,6 +147,7 @@ fn run_under(baselines: &Baselines, limit: u64) -> Result<(Band, Facts)> {
     // The question is whether the limit is enough, which a leak on the way does not change.
     let verdict = match finding.verdict {
         Verdict::Leaked if run.first.failed => Verdict::Reported,
+        Verdict::Leaked if baselines.request.setup.simulated_bytes.is_some() => Verdict::Unchecked,
         Verdict::Leaked => Verdict::Recovered,
         verdict => verdict,
     };

@@ -18,7 +18,7 @@ import pytest
 
 from ._child import RAISED_AS_DECLARED, SKIPPED
 from ._native import command
-from .pytest_plugin import DEFAULT_TIMEOUT_S, uses_our_fixture
+from .pytest_plugin import DEFAULT_TIMEOUT_S, simulated_device, uses_our_fixture
 
 ALL_APIS = "vulkan,ggml,cuda,hip,linked,host"
 RUNNER_FRAME = re.compile(r"/(_pytest|pluggy|faultsweep)/|<frozen runpy>")
@@ -47,8 +47,9 @@ class StandIn(pytest.Item):
         job |= {"arguments": invocation.args, "path": sys.path, "file": str(self.path), "test": self.test.name}
         job["parents"] = [node.name for node in self.test.listchain() if isinstance(node, pytest.Class)]
         child = [sys.executable, "-m", "faultsweep._child", json.dumps(job, default=os.fspath)]
-        return subprocess.run(
-            [command(), *options, "--", *child],
+        device = simulated_device(self.config)
+        ran = subprocess.run(
+            [command(), *options, *([f"--simulate={device}"] if device else []), "--", *child],
             cwd=invocation.dir,
             # The test's own failure is the annotation that GitHub should show.
             env={
@@ -62,6 +63,11 @@ class StandIn(pytest.Item):
             errors="replace",
             check=False,
         )
+        # A test that passes shows no output, but must still name what the stand-in device could not do.
+        for line in (ran.stdout + ran.stderr).splitlines():
+            if "the simulated CUDA device" in line:
+                self.warn(pytest.PytestWarning(line))
+        return ran
 
 
 class FaultedTest(StandIn):

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 
 use faultsweep_sweep::report::{Baseline, Site};
 use faultsweep_sweep::text::{plural, shell_line};
-use faultsweep_sweep::{Band, Report, Squeeze, Trial, Verdict};
+use faultsweep_sweep::{Band, Report, Simulation, Squeeze, Trial, Verdict};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
@@ -81,6 +81,8 @@ struct SiteView<'a> {
 struct SqueezeBody<'a> {
     complete: bool,
     adapts: bool,
+    /// What the page must say of a simulated device.
+    notice: Option<&'static str>,
     runs: usize,
     untried: usize,
     smallest_limit: Option<u64>,
@@ -141,6 +143,7 @@ pub fn squeeze(squeeze: &Squeeze, file: &mut impl Write) -> io::Result<()> {
     let body = SqueezeBody {
         complete: squeeze.complete,
         adapts: squeeze.adapts,
+        notice: squeeze.simulated.as_ref().map(|_| Simulation::NOTICE),
         runs: squeeze.runs,
         untried: squeeze.untried,
         smallest_limit: squeeze.smallest_limit,

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use faultsweep_sweep::report::{Group, Site};
 use faultsweep_sweep::text::{one_line, printable};
-use faultsweep_sweep::{Report, Trial, Verdict};
+use faultsweep_sweep::{Report, Simulation, Trial, Verdict};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
@@ -246,8 +246,17 @@ fn about_the_sweep(report: &Report) -> Vec<Case<'_>> {
             "stale: no finding matches it",
         )
     };
+    let simulated = report.simulated.as_ref();
+    let simulated = simulated.map(|_| {
+        Case::AboutTheSweep(
+            "runs on a real device".to_owned(),
+            SKIPPED,
+            Simulation::NOTICE,
+        )
+    });
     whole
         .into_iter()
+        .chain(simulated)
         .chain(report.stale_known.iter().map(stale))
         .collect()
 }

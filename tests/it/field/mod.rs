@@ -2,6 +2,7 @@
 
 mod ollama;
 mod python;
+mod simulate;
 
 use crate::common::Desk;
 use crate::common::fixtures::root;

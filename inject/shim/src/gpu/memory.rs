@@ -69,7 +69,11 @@ impl Gpu {
             return Ok(None);
         }
         let decision = decide(self.injector, call);
+        self.watch_for_script_end();
         if let Action::Fail(error) = decision.action {
+            if error.code == OUT_OF_MEMORY {
+                self.note_refusal(call);
+            }
             return Err(self.invent(error.code));
         }
         if !self.needs.book {
@@ -210,6 +214,10 @@ impl Gpu {
         let block = self.driver.book.lock().blocks.remove(&address);
         if let Some(block) = block.as_ref().filter(|block| block.is_visible()) {
             self.forget_results(address, block.bytes());
+        }
+        if self.is_kept_by_script() {
+            std::mem::forget(block);
+            return self.clean_up(real);
         }
         self.clean_up(|| {
             const INVALID_VALUE: Status = 1;

@@ -10,6 +10,7 @@ mod helpers;
 mod management;
 mod memory;
 mod rows;
+mod simulation;
 mod table;
 mod undo;
 mod virtual_memory;

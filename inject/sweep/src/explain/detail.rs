@@ -124,7 +124,7 @@ pub(crate) fn detail(finding: &Finding, run: &Facts) -> String {
             crash_words(crash)
         );
     }
-    line
+    line + &super::simulation::remarks(run)
 }
 
 fn outcome(answer: &Answer) -> String {

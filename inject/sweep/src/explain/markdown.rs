@@ -7,7 +7,7 @@ use faultsweep_inject::parse_rules;
 use super::trail::{self, Caller};
 use super::{Group, portable_rule};
 use crate::model::text::{one_line, plural, printable, shell_line, shell_word};
-use crate::model::{Frame, Report, Site, Trial, Verdict};
+use crate::model::{Frame, Report, Simulation, Site, Trial, Verdict};
 
 /// A server needs a port that its probe can name.
 const PORT: &str = "8080";
@@ -76,6 +76,11 @@ fn commands(report: &Report, trial: &Trial, site: &Site) -> String {
     } else {
         format!(" --api {}", shell_word(options.apis.join(",")))
     };
+    flags.extend(
+        options
+            .simulate
+            .map(|device| format!(" --simulate {device}")),
+    );
     flags.extend(options.min_size.map(|bytes| format!(" --min-size {bytes}")));
     flags.extend(options.include_imports.then_some(" --include-imports"));
     let input = options
@@ -129,6 +134,11 @@ impl Report {
             "The outcome, in trial {}, was: {}\n",
             escape(&trial.id),
             escape(&trial.detail)
+        );
+        text.extend(
+            self.simulated
+                .as_ref()
+                .map(|_| format!("\n{}\n", Simulation::NOTICE)),
         );
         if let Some(line) = trail::line(trial, Caller::of(self)) {
             text += &format!("\nWhat each layer returned: {}\n", escape(&line));

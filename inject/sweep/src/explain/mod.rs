@@ -8,6 +8,7 @@ mod gaps;
 mod markdown;
 mod portable;
 pub(crate) mod refusals;
+pub(crate) mod simulation;
 mod summary;
 mod trail;
 

@@ -329,9 +329,8 @@ impl Report {
             ),
         ];
         let counted = counted.iter().filter(|(count, ..)| *count > 0);
-        let mut notes: Vec<_> = counted
-            .map(|(count, noun, rest)| format!("{} {rest}", plural(*count, noun)))
-            .collect();
+        let mut notes = super::simulation::notes(self);
+        notes.extend(counted.map(|(count, noun, rest)| format!("{} {rest}", plural(*count, noun))));
         // A finding shows its own trail. These trials pass, but another caller of the layer would not.
         let mut losses = BTreeMap::<_, u64>::new();
         for trial in self

@@ -5,12 +5,13 @@ mod contract;
 mod crash;
 mod ends;
 mod leak;
+mod libraries;
 mod message;
 mod output;
 mod python;
 mod results;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use contract::Contract;
 use crash::Death;
@@ -20,6 +21,7 @@ use faultsweep_inject::python::without_tracebacks;
 use faultsweep_inject::state::Uses;
 use faultsweep_inject::{Ability, Api, FunctionId, SiteId};
 use leak::BaselineMemory;
+pub(crate) use libraries::Library;
 use message::NamedClass;
 use output::BaselineOutput;
 use python::BaselineExceptions;
@@ -44,8 +46,11 @@ pub(crate) struct Injected {
 pub(crate) struct Judge {
     pub results: ExpectedResults,
     pub memory: BaselineMemory,
+    /// For each site within cuBLAS or cuDNN, which of them.
+    pub libraries: HashMap<SiteId, Vec<Library>>,
     contract: Contract,
     exit_only: bool,
+    compares_results: bool,
     said: BaselineOutput,
     /// What a server or a closure prints, which is no evidence but can show a crash.
     logged: BaselineOutput,
@@ -81,14 +86,20 @@ impl Judge {
         let output = |text: fn(&Facts) -> String| {
             BaselineOutput::of(baselines.map(text).each_ref().map(String::as_str))
         };
-        let results = ExpectedResults::of(baselines, options)?;
+        let compared = Options {
+            exit_only: !options.compares_results(),
+            ..options.clone()
+        };
+        let results = ExpectedResults::of(baselines, &compared)?;
         let mut later_answers = baselines.iter().flat_map(|run| run.later_answers());
         Ok(Self {
             repeats_itself: later_answers.all(|answer| results.difference(answer, false).is_none()),
             results,
             memory: BaselineMemory::of(baselines, sites),
+            libraries: HashMap::new(),
             contract: Contract::new(options)?,
             exit_only: options.exit_only,
+            compares_results: options.compares_results(),
             said: output(|run| {
                 Vec::from_iter(run.answers().map(|answer| answer.said.as_str())).join("\n")
             }),
@@ -110,10 +121,10 @@ impl Judge {
         let told = self.exceptions.told(run, &injected.classes, &printed);
         let (named, raised_at) = told.unwrap_or((printed, Stack::default()));
         let mut finding = Finding {
-            verdict: if self.exit_only {
-                Verdict::Unchecked
-            } else {
+            verdict: if self.compares_results {
                 Verdict::Recovered
+            } else {
+                Verdict::Unchecked
             },
             problem: None,
             class: named.class,
@@ -296,7 +307,7 @@ impl Judge {
     /// LeakSanitizer makes a run fail that had succeeded, so the right result is what shows that it had.
     fn sanitizer_leak(&self, run: &Facts) -> Option<Problem> {
         let lived_on = run.role == Role::Server
-            || (!self.exit_only && self.results.difference(&run.first, true).is_none());
+            || (self.compares_results && self.results.difference(&run.first, true).is_none());
         self.ends
             .new_reports(run)
             .find_map(|report| match report.kind {
@@ -347,7 +358,7 @@ impl Judge {
         let each = injected
             .classes
             .iter()
-            .map(|&class| self.misreport_of(run, class, finding));
+            .map(|&class| self.misreport_of(run, injected, class, finding));
         let misreport = each.collect::<Option<Vec<_>>>()?.into_iter().next()?;
         if let Misreport::Stated { got, .. } = misreport {
             finding.key_line = finding
@@ -360,7 +371,13 @@ impl Judge {
         Some(misreport)
     }
 
-    fn misreport_of(&self, run: &Facts, class: Class, finding: &Finding) -> Option<Misreport> {
+    fn misreport_of(
+        &self,
+        run: &Facts,
+        injected: &Injected,
+        class: Class,
+        finding: &Finding,
+    ) -> Option<Misreport> {
         let (answer, right) = (&run.first, class.status());
         if run.role == Role::Closure {
             return (answer.status != Some(right)).then_some(Misreport::Returned {
@@ -401,9 +418,28 @@ impl Judge {
                 Some(Misreport::NoReply)
             }
             _ if finding.class == class => None,
+            _ if libraries::passes_on(
+                finding,
+                class,
+                injected.function,
+                self.libraries_around_fault(run),
+            ) =>
+            {
+                None
+            }
             Some(_) => Some(Misreport::WrongClass { right: class }),
             None => Some(Misreport::NoCause),
         }
+    }
+
+    /// The libraries within which a rule or a limit failed a call of `run`.
+    fn libraries_around_fault(&self, run: &Facts) -> impl Iterator<Item = Library> {
+        let refused = run.snapshot.refusals.iter().map(|refused| &refused.site);
+        let sites = run.snapshot.rule_sites.iter().chain(refused);
+        sites
+            .filter_map(|site| self.libraries.get(site))
+            .flatten()
+            .copied()
     }
 
     /// Whether work that a baseline gives the device was done without it, and the device not used again.

@@ -10,7 +10,7 @@ use serde_json::Value;
 use strum::{Display, EnumString, VariantNames};
 
 use super::text::one_line;
-use super::{Error, Result};
+use super::{Error, Result, Simulation};
 
 /// How long a fault lasts.
 #[derive(
@@ -128,6 +128,9 @@ pub struct Options {
     /// Python modules that are imported once, before the runs are forked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub imports: Vec<String>,
+    /// The stand-in device that the program is given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulate: Option<Simulation>,
 }
 
 impl Options {
@@ -217,6 +220,7 @@ impl Options {
         setup.apis = self.parsed_apis()?;
         setup.min_size = self.min_size.unwrap_or(setup.min_size);
         setup.include_imports = self.include_imports;
+        setup.simulated_bytes = self.simulate.map(|device| device.bytes);
         Ok(setup)
     }
 

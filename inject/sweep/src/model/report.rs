@@ -16,6 +16,9 @@ pub struct Report {
     pub format: u32,
     /// The command, as text.
     pub command: Vec<String>,
+    /// The API whose device was a stand-in that computes nothing, if one was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub simulated: Option<String>,
     /// Whether every planned trial has run.
     pub complete: bool,
     /// How many trials got each verdict.
@@ -84,6 +87,7 @@ impl Report {
         Self {
             format: Self::FORMAT,
             command: readable_words(command),
+            simulated: options.simulated_api(),
             complete: false,
             summary: BTreeMap::new(),
             causes: Vec::new(),

@@ -56,6 +56,9 @@ pub struct Squeeze {
     /// The command.
     #[serde(default)]
     pub command: Vec<String>,
+    /// The API whose device was a stand-in that computes nothing, if one was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub simulated: Option<String>,
     /// The options of the squeeze.
     #[serde(default)]
     pub options: Options,
@@ -88,6 +91,7 @@ impl Squeeze {
         Self {
             format: Self::FORMAT,
             command: readable_words(command),
+            simulated: options.simulated_api(),
             options: options.clone(),
             plan,
             complete: false,

@@ -19,6 +19,7 @@ interface SweepPage extends Page {
 
 interface SqueezePage extends Page {
   adapts: boolean;
+  notice: string | null;
   runs: number;
   untried: number;
   smallest_limit: number | null;

@@ -101,7 +101,11 @@ function showSqueeze(page) {
   showPage(
     "squeeze",
     `${plural(page.bands.length, "band")} from ${plural(page.runs, "run")}`,
-    [smallestLimit(page), page.adapts && el("p", { class: "callout" }, ADAPTS)],
+    [
+      smallestLimit(page),
+      page.adapts && el("p", { class: "callout" }, ADAPTS),
+      page.notice && el("p", { class: "callout" }, page.notice),
+    ],
     el("main", { class: "squeeze" }, bands.length > 0 && bandPicture(bands, endless), stories),
   );
 }

@@ -19,7 +19,9 @@ use super::forks::{self, ForkServer};
 use super::scratch::{Scratch, ScratchRoot};
 use super::{Request, Shim, Subject, server};
 use crate::model::text::{quoted_tail, shell_word};
-use crate::model::{Answer, Captured, Context, End, Error, FLOOD_BYTES, Facts, Options, Result};
+use crate::model::{
+    Answer, Captured, Context, End, Error, FLOOD_BYTES, Facts, Options, Result, Simulation,
+};
 use crate::run::collect;
 use crate::run::process::Tree;
 
@@ -197,6 +199,33 @@ impl Program {
         Ok((wait(child).context("wait for the program")?, state))
     }
 
+    /// Waits for a command that began at `start`. On the stand-in device, a baseline that is still
+    /// copying results back after a minute has timed out, unless the user has set the time limit.
+    fn wait_for_end(
+        &self,
+        tree: &mut Tree,
+        state: &State,
+        start: Instant,
+        request: &Request,
+    ) -> Result<End> {
+        let (setup, deadline) = (&request.setup, start + request.time_limit);
+        let is_baseline = setup.rules.is_empty() && setup.limit.is_none();
+        let mut next_look = match is_baseline
+            && setup.simulated_bytes.is_some()
+            && self.options.timeout.is_none()
+        {
+            true => start + Simulation::COPY_BACK_LIMIT,
+            false => deadline,
+        };
+        loop {
+            let end = tree.wait(None, next_look.min(deadline))?;
+            if end != End::TimedOut || next_look >= deadline || state.is_copying_back() {
+                return Ok(end);
+            }
+            next_look += Duration::from_secs(5);
+        }
+    }
+
     /// Gets an answer from `ask`, with its results from the output files if there are any.
     pub(super) fn answer(
         &self,
@@ -260,7 +289,7 @@ impl Subject for Program {
         let first = self.answer(scratch, request.time_limit, || {
             let start = Instant::now();
             let (mut tree, state) = self.start(scratch, &request.setup)?;
-            let end = tree.wait(None, start + request.time_limit)?;
+            let end = self.wait_for_end(&mut tree, &state, start, request)?;
             let run = collect::facts(tree, &state, end, start.elapsed(), || {
                 scratch.take_sanitizer_logs()
             });
