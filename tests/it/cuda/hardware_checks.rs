@@ -33,7 +33,8 @@ fn the_packed_checks_run_elsewhere_with_only_a_shell() {
     let runtimes = std::env::join_paths([12, 13].map(|major| runtime(major).join("lib")));
     let mut pack = desk.command(root().join("scripts/hardware-checks"));
     pack.env("FAULTSWEEP", FAULTSWEEP)
-        .env("CUDART", runtimes.unwrap());
+        .env("CUDART", runtimes.unwrap())
+        .env("CPATH", crate::simulate::more_headers());
     Ran::of(pack.args(["--pack", "packed"])).exits(0);
     let bytes = desk.sh("du -sb packed | cut -f1").exits(0).stdout;
     assert!(bytes.trim().parse::<u64>().unwrap() < 60_000_000, "{bytes}");
@@ -65,6 +66,7 @@ fn the_packed_checks_run_elsewhere_with_only_a_shell() {
     .exits(1)
     .says("ok      driver: a sound program passes a sweep")
     .says("FAILED  shared runtime: works alone")
+    .says("FAILED  stand-in: its differences from this device are in the log")
     .says("ok      shared runtime: the driver calls that it makes")
     .says("ok      static runtime: a rule for cudaGetDeviceCount fires");
 }
