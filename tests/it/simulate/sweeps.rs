@@ -158,3 +158,21 @@ fn a_driver_that_did_not_start_may_be_called_unavailable() {
     // Here the program was told a cause, and did not pass it on.
     assert_eq!(report.findings(), set(["misreported cuInit out_of_memory"]));
 }
+
+/// Python frees everything as it ends, which must not hide what a script had kept.
+#[test]
+fn memory_that_a_script_keeps_to_its_end_has_leaked_and_its_garbage_has_not() {
+    let script = crate::common::fixtures::source("simulate/tensors.py");
+    for (how, verdicts) in [
+        ("keeps", "1 leaked, 1 unchecked"),
+        ("drops", "2 unchecked"),
+        ("forgets", "2 unchecked"),
+    ] {
+        let desk = Desk::new();
+        let command = format!("'{}' -S '{}' {how}", crate::rig::python(), script.display());
+        let ran = desk.sh(&format!(
+            "faultsweep --simulate cuda --only cudaMalloc --modes once -- {command}"
+        ));
+        assert_eq!(tally(desk.report().trials()), verdicts, "{how}{ran}");
+    }
+}
