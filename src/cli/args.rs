@@ -164,6 +164,9 @@ pub struct SweepArgs {
     /// Also fail the calls that the system's own Vulkan layers make
     #[arg(long, help_heading = "The plan")]
     pub layers: bool,
+    /// The memory of each device in every run, the baselines too, and with --api host of each process
+    #[arg(long, value_name = "SIZE", help_heading = "The plan", value_parser = faultsweep_ledger::parse_size)]
+    pub limit: Option<u64>,
     /// Print the plan, and run no trial
     #[arg(long, help_heading = "The plan", conflicts_with = "resume")]
     pub list: bool,
@@ -187,6 +190,7 @@ impl SweepArgs {
         options.hits = self.hits;
         options.depth = Some(self.depth).filter(|&depth| depth > 1);
         options.layers = self.layers;
+        options.limit = self.limit;
         options
     }
 }

@@ -24,7 +24,20 @@ ALL_APIS = "vulkan,ggml,cuda,hip,linked,host"
 RUNNER_FRAME = re.compile(r"/(_pytest|pluggy|faultsweep)/|<frozen runpy>")
 CLASSES = ["out_of_memory", "device_lost", "unavailable", "unsupported", "invalid_argument", "failed"]
 # The marker's keywords that are the command's options of the same name.
-OPTIONS = ["api", "faults", "modes", "only", "hits", "depth", "min_size", "include_imports", "timeout", "jobs", "known"]
+OPTIONS = [
+    "api",
+    "faults",
+    "modes",
+    "only",
+    "hits",
+    "depth",
+    "limit",
+    "min_size",
+    "include_imports",
+    "timeout",
+    "jobs",
+    "known",
+]
 
 
 class StandIn(pytest.Item):

@@ -222,6 +222,27 @@ fn squeeze_finds_the_most_that_is_held_at_once() {
 }
 
 #[test]
+fn a_sweep_under_a_limit_has_the_sites_that_the_limit_leads_to() {
+    let (desk, job) = (Desk::new(), program("job.c", &[]));
+    desk.write(
+        "app.py",
+        "try:\n    bytearray(8 << 20)\nexcept MemoryError:\n    bytearray(2 << 20)\nprint(42)\n",
+    );
+    let arguments = "--api host --min-size 1MiB --modes once -- python3 app.py";
+    sweep(&desk, arguments, "recovered");
+    sweep(
+        &desk,
+        &format!("--limit 4MiB {arguments}"),
+        "recovered reported",
+    );
+    desk.sh(&format!(
+        "faultsweep --api host --limit 2MiB -- {job} report"
+    ))
+    .exits(3)
+    .says("out of memory");
+}
+
+#[test]
 fn the_host_is_hooked_only_when_it_is_asked_for() {
     let (desk, job) = (Desk::new(), program("job.c", &[]));
     desk.sh(&format!("faultsweep -- {job}"))

@@ -82,6 +82,7 @@ fn commands(report: &Report, trial: &Trial, site: &Site) -> String {
             .map(|device| format!(" --simulate {device}")),
     );
     flags.extend(options.min_size.map(|bytes| format!(" --min-size {bytes}")));
+    flags.extend(options.limit.map(|bytes| format!(" --limit {bytes}")));
     flags.extend(options.include_imports.then_some(" --include-imports"));
     let input = options
         .stdin

@@ -125,6 +125,9 @@ pub struct Options {
     /// Also sweep the host requests of Python's start-up, and of its imports of libraries.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub include_imports: bool,
+    /// The bytes that each device has in every run, as does the host with its API.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<u64>,
     /// Python modules that are imported once, before the runs are forked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub imports: Vec<String>,
@@ -219,6 +222,7 @@ impl Options {
         let mut setup = Setup::default();
         setup.apis = self.parsed_apis()?;
         setup.min_size = self.min_size.unwrap_or(setup.min_size);
+        setup.limit = self.limit;
         setup.include_imports = self.include_imports;
         setup.simulated_bytes = self.simulate.map(|device| device.bytes);
         Ok(setup)

@@ -209,7 +209,7 @@ impl Program {
         request: &Request,
     ) -> Result<End> {
         let (setup, deadline) = (&request.setup, start + request.time_limit);
-        let is_baseline = setup.rules.is_empty() && setup.limit.is_none();
+        let is_baseline = setup.rules.is_empty() && setup.limit == self.options.limit;
         let mut next_look = match is_baseline
             && setup.simulated_bytes.is_some()
             && self.options.timeout.is_none()
