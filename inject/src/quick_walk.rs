@@ -184,15 +184,12 @@ pub(crate) fn walk_stack(visit: &mut dyn FnMut(LiveFrame) -> bool) {
 mod tests {
     use std::ffi::{c_int, c_void};
 
-    use crate::LiveFrame;
-
     /// The frames of this function's callers, as each way to walk finds them.
     #[inline(never)]
     fn both_walks() -> [Vec<(usize, usize)>; 2] {
         let here = 0_u8;
         let floor = std::ptr::from_ref(std::hint::black_box(&here)).addr();
-        let walks: [fn(&mut dyn FnMut(LiveFrame) -> bool); 2] =
-            [crate::walk_stack, super::walk_stack];
+        let walks: [crate::stack::Walk; 2] = [crate::walk_stack, super::walk_stack];
         let mut found = [Vec::new(), Vec::new()];
         for (walk, frames) in walks.into_iter().zip(&mut found) {
             walk(&mut |frame| {

@@ -123,8 +123,11 @@ pub(crate) fn each_caller(
     each_caller_by(walk_stack, is_first, ceiling, python, visit)
 }
 
+/// [`walk_stack`], or a function that does the same.
+pub(crate) type Walk = fn(&mut dyn FnMut(LiveFrame) -> bool);
+
 fn each_caller_by(
-    walk: fn(&mut dyn FnMut(LiveFrame) -> bool),
+    walk: Walk,
     is_first: impl Fn(&LiveFrame) -> bool,
     ceiling: usize,
     python: Option<python::Frames>,

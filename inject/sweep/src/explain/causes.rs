@@ -1,7 +1,7 @@
 //! Groups findings by the edit that would fix them, and ranks the groups.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::blame::{Blame, Outcomes, blame};
 use super::trail::Loss;
@@ -144,15 +144,21 @@ fn stable_name(report: &Report, members: &[Member]) -> String {
 
 /// Adds the offset to the titles of causes that differ in nothing else that a summary shows.
 fn tell_apart(causes: &mut [Cause]) {
-    let mut counts = HashMap::<_, usize>::new();
-    causes
-        .iter()
-        .for_each(|cause| *counts.entry(cause.title.clone()).or_default() += 1);
+    let mut offsets = HashMap::<_, HashSet<_>>::new();
+    for Cause {
+        title, location, ..
+    } in causes.iter()
+    {
+        offsets
+            .entry(title.clone())
+            .or_default()
+            .insert(location.offset.clone());
+    }
     for cause in causes
         .iter_mut()
         .filter(|cause| cause.location.line.is_none() && cause.location.symbol.is_some())
     {
-        if counts[&cause.title] > 1 {
+        if offsets[&cause.title].len() > 1 {
             cause.title += &format!(" (at offset {})", cause.location.offset);
         }
     }
