@@ -175,8 +175,9 @@ fn unload_twice(function: &str, dependency: &str, scope: &str) -> String {
 
 #[test]
 fn a_driver_function_that_is_first_called_while_it_is_unloaded_is_found_again() {
+    let driver = library("preload/small_driver.c", "libcuda.so.1", &[]);
     for scope in ["local", "global"] {
-        let printed = unload_twice("cuInit", &Cuda.library(), scope);
+        let printed = unload_twice("cuInit", &driver, scope);
         assert_eq!(printed, "shut down\nshut down\n", "{scope}");
     }
 }

@@ -3,8 +3,8 @@
 use faultsweep_inject::{Call, Decision, Effect, FaultSpec, Injector, Rule, Watch};
 use faultsweep_interpose::fork::NoFork;
 
-/// [`Injector::decide`]. Finding a call's site takes the loader's lock, so forks wait for it, unless
-/// a rule may put the call to sleep there.
+/// [`Injector::decide`]. Before glibc 2.35, finding a call's site takes the loader's lock. So forks wait
+/// for it, unless a rule may put the call to sleep there.
 ///
 /// `call` must be a local variable of the hook.
 #[inline]
