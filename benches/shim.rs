@@ -124,15 +124,16 @@ fn compare(criterion: &mut Criterion, name: &str, burst: u32, mut sides: [Work; 
 }
 
 fn cuda_calls(cuda: Library) -> [(&'static str, Work); 4] {
-    let [mut context, mut memory, mut kernel] = [0_usize; 3];
+    let [mut context, mut module, mut memory, mut kernel] = [0_usize; 4];
     // SAFETY: each call has the arguments of cuda.h.
     unsafe {
         cuda.get(c"cuInit")([0]);
         cuda.get(c"cuDevicePrimaryCtxRetain")([address(&mut context), 0]);
         cuda.get(c"cuCtxSetCurrent")([context]);
+        cuda.get(c"cuModuleLoadData")([address(&mut module), c"".as_ptr().expose_provenance()]);
         cuda.get(c"cuModuleGetFunction")([
             address(&mut kernel),
-            0,
+            module,
             c"scale".as_ptr().expose_provenance(),
         ]);
         let (allocate, free) = (cuda.get(c"cuMemAlloc_v2"), cuda.get(c"cuMemFree_v2"));
