@@ -7,13 +7,13 @@ mod common;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use common::Desk;
+use common::Workdir;
 use common::engines::{llama, model, short};
 use common::fixtures::root;
 
-fn seconds(desk: &Desk, line: &str, code: i32) -> f64 {
+fn seconds(workdir: &Workdir, line: &str, code: i32) -> f64 {
     let start = Instant::now();
-    desk.sh(line).exits(code);
+    workdir.sh(line).exits(code);
     start.elapsed().as_secs_f64()
 }
 
@@ -21,15 +21,15 @@ fn seconds(desk: &Desk, line: &str, code: i32) -> f64 {
 fn overhead() {
     /// Two that open the sweep, and one that closes it.
     const BASELINES: f64 = 3.0;
-    let (desk, job) = (Desk::with_lavapipe(), short() + " -ngl 99");
-    desk.sh(&job).exits(0);
+    let (workdir, job) = (Workdir::with_lavapipe(), short() + " -ngl 99");
+    workdir.sh(&job).exits(0);
     // A hung trial would only add its time limit to both sides.
     let whole = seconds(
-        &desk,
+        &workdir,
         &format!("faultsweep --api vulkan --modes once -- {job}"),
         1,
     );
-    let report = desk.report();
+    let report = workdir.report();
     let time = |run: &serde_json::Value| run["duration_ms"].as_f64().unwrap() / 1000.0;
     let trials: f64 = report.trials().iter().map(|trial| time(trial.json)).sum();
     let runs = trials + BASELINES * time(&report.0["baseline"]);
@@ -57,38 +57,43 @@ fn large_job() -> String {
 /// A limit and a rule that never fires.
 fn slowdown() {
     let under = "faultsweep run --limit 4GiB --fault 'ggml*=out_of_memory,nth=1000000' --";
-    compare("slowdown", &Desk::new(), under, &large_job());
+    compare("slowdown", &Workdir::new(), under, &large_job());
 }
 
 /// The guard with a limit. The tiny model makes the most calls in the least time.
 fn guard() {
-    let desk = Desk::with_lavapipe();
+    let workdir = Workdir::with_lavapipe();
     let cargo = format!(
         "cd '{}' && cargo build --profile core -p faultsweep-ggml-guard",
         root().display()
     );
-    desk.sh(&cargo).exits(0);
+    workdir.sh(&cargo).exits(0);
     let library = root().join("target/core/libfaultsweep_ggml_guard.so");
     let under = format!("GGML_POOL_LIMIT_MB=4096 LD_PRELOAD={}", library.display());
     let tokens = |count, device| format!("{} -n {count} --ignore-eos -c 4096 {device}", short());
     compare(
         "guard on the CPU",
-        &desk,
+        &workdir,
         &under,
         &tokens(2000, "-dev none"),
     );
-    compare("guard on lavapipe", &desk, &under, &tokens(64, "-ngl 99"));
+    compare(
+        "guard on lavapipe",
+        &workdir,
+        &under,
+        &tokens(64, "-ngl 99"),
+    );
 }
 
 /// Times `job` alone and after the words `under`, in pairs whose order alternates.
-fn compare(name: &str, desk: &Desk, under: &str, job: &str) {
+fn compare(name: &str, workdir: &Workdir, under: &str, job: &str) {
     const PAIRS: usize = 31;
     let under = format!("{under} {job}");
-    desk.sh(job).exits(0);
+    workdir.sh(job).exits(0);
     let pair = |turn: usize| {
         let mut times = [0.0; 2];
         for side in [turn % 2, 1 - turn % 2] {
-            times[side] = seconds(desk, [job, &under][side], 0);
+            times[side] = seconds(workdir, [job, &under][side], 0);
         }
         times
     };
@@ -111,13 +116,14 @@ fn compare(name: &str, desk: &Desk, under: &str, job: &str) {
 /// The trials whose verdict differs among five whole sweeps.
 fn steadiness() {
     const SWEEPS: usize = 5;
-    let (desk, job) = (Desk::with_lavapipe(), short() + " -ngl 99");
-    desk.sh(&job).exits(0);
+    let (workdir, job) = (Workdir::with_lavapipe(), short() + " -ngl 99");
+    workdir.sh(&job).exits(0);
     let mut verdicts = BTreeMap::<_, Vec<_>>::new();
     for _ in 0..SWEEPS {
-        desk.sh(&format!("faultsweep --api vulkan --jobs 2 -- {job}"))
+        workdir
+            .sh(&format!("faultsweep --api vulkan --jobs 2 -- {job}"))
             .exits(1);
-        for trial in desk.report().trials() {
+        for trial in workdir.report().trials() {
             let what = format!(
                 "{} at hit {}",
                 ["id", "function", "fault", "mode"]

@@ -6,7 +6,7 @@ mod common;
 
 use std::time::Instant;
 
-use common::Desk;
+use common::Workdir;
 use common::fixtures::{compile, python_with, source};
 
 fn python() -> String {
@@ -19,14 +19,14 @@ fn python() -> String {
     std::env::var("FAULTSWEEP_BENCH_PYTHON").unwrap_or_else(installed)
 }
 
-fn number(desk: &Desk, line: &str) -> f64 {
-    desk.sh(line).exits(0).stdout.trim().parse().unwrap()
+fn number(workdir: &Workdir, line: &str) -> f64 {
+    workdir.sh(line).exits(0).stdout.trim().parse().unwrap()
 }
 
 /// A small `malloc` and its `free`. The cases take turns, and the fastest run of each counts.
 fn malloc() {
-    let (desk, program) = (
-        Desk::new(),
+    let (workdir, program) = (
+        Workdir::new(),
         compile("host/small.c", "small", &["-O2", "-fno-builtin"]),
     );
     let cases = [
@@ -43,7 +43,7 @@ fn malloc() {
     let mut fastest = [f64::MAX; 3];
     for _ in 0..9 {
         for (fastest, (_, wrapper)) in fastest.iter_mut().zip(cases) {
-            *fastest = number(&desk, &format!("{wrapper} {program}")).min(*fastest);
+            *fastest = number(&workdir, &format!("{wrapper} {program}")).min(*fastest);
         }
     }
     for (time, (case, _)) in fastest.into_iter().zip(cases) {
@@ -57,14 +57,15 @@ fn malloc() {
 
 /// What a baseline adds to a request that PyTorch makes inside a model.
 fn pytorch() {
-    let (desk, job) = (
-        Desk::new(),
+    let (workdir, job) = (
+        Workdir::new(),
         format!("{} {}", python(), source("python/timed_calls.py").display()),
     );
-    let time = || desk.read("time").trim().parse::<f64>().unwrap();
-    desk.sh(&job).exits(0);
+    let time = || workdir.read("time").trim().parse::<f64>().unwrap();
+    workdir.sh(&job).exits(0);
     let alone = time();
-    desk.sh(&format!("faultsweep --api host --list -- {job}"))
+    workdir
+        .sh(&format!("faultsweep --api host --list -- {job}"))
         .exits(0);
     println!(
         "a call in PyTorch: {alone:.1} µs alone and {:.1} µs in a baseline, {:.2}x, {:+.1} µs",
@@ -75,15 +76,15 @@ fn pytorch() {
 }
 
 fn import() {
-    let (desk, job) = (
-        Desk::new(),
+    let (workdir, job) = (
+        Workdir::new(),
         format!("{} {}", python(), source("python/small_model.py").display()),
     );
-    desk.sh(&job).exits(0);
+    workdir.sh(&job).exits(0);
     let [(forked, quick), (from_start, slow)] = ["--import torch", ""].map(|option| {
         let start = Instant::now();
-        desk.sh(&format!("faultsweep --api host {option} -- {job}"));
-        let (seconds, report) = (start.elapsed().as_secs_f64(), desk.report());
+        workdir.sh(&format!("faultsweep --api host {option} -- {job}"));
+        let (seconds, report) = (start.elapsed().as_secs_f64(), workdir.report());
         let trials = report.trials().into_iter();
         (
             Vec::from_iter(trials.map(|trial| format!("{} {}", trial.get("id"), trial.verdict()))),

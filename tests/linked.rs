@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use common::{Desk, set};
+use common::{Workdir, set};
 use faultsweep::reference::{Backend, Failure, Flaw};
 use faultsweep::{
     Class, Fault, Hits, Mode, Pool, Refusal, Report, Status, Sweep, Verdict, classify, point,
@@ -397,11 +397,12 @@ fn a_refusal_and_a_fault_classify_as_their_status() {
 
 #[test]
 fn the_command_sweeps_linked_code_to_the_same_lines() {
-    let desk = Desk::new();
-    desk.sh("faultsweep demo")
+    let workdir = Workdir::new();
+    workdir
+        .sh("faultsweep demo")
         .exits(0)
         .says("result  a Rust panic\n    printed the weights always fit");
-    let report = desk.report();
+    let report = workdir.report();
     let findings = report
         .trials()
         .into_iter()
@@ -447,16 +448,18 @@ fn test_run() -> String {
 #[test]
 fn rules_are_obeyed_only_after_injection_is_enabled() {
     let rules = "FAULTSWEEP_RULES='charge:host*=out_of_memory'";
-    Desk::new().sh(&format!("{rules} {}", test_run())).exits(0);
-    Desk::new()
+    Workdir::new()
+        .sh(&format!("{rules} {}", test_run()))
+        .exits(0);
+    Workdir::new()
         .sh(&format!("faultsweep --exit-only -- {}", test_run()))
         .exits(3)
         .says("enable_injection");
-    Desk::new()
+    Workdir::new()
         .sh(&format!("LET_RULES_IN=1 {rules} {}", test_run()))
         .exits(101)
         .says("POOL_EXHAUSTED");
-    Desk::new()
+    Workdir::new()
         .sh(&format!(
             "LET_RULES_IN=1 FAULTSWEEP_RULES=nonsense {}",
             test_run()
@@ -467,14 +470,15 @@ fn rules_are_obeyed_only_after_injection_is_enabled() {
 
 #[test]
 fn a_panic_that_the_test_runner_catches_is_an_ordinary_failure() {
-    let desk = Desk::new().env("LET_RULES_IN", "1");
-    desk.sh(&format!(
-        "faultsweep --api linked --exit-only --only 'host*,staging*' --modes once -- {}",
-        test_run()
-    ))
-    .exits(0);
+    let workdir = Workdir::new().env("LET_RULES_IN", "1");
+    workdir
+        .sh(&format!(
+            "faultsweep --api linked --exit-only --only 'host*,staging*' --modes once -- {}",
+            test_run()
+        ))
+        .exits(0);
     assert_eq!(
-        common::tally(desk.report().trials()),
+        common::tally(workdir.report().trials()),
         "1 reported, 1 unchecked"
     );
 }

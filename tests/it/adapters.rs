@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::common::builds::{libraries, sharing_the_checkouts_build};
 use crate::common::fixtures::{example, root, shader};
-use crate::common::{Desk, Ran, engines, set, tally};
+use crate::common::{Ran, Workdir, engines, set, tally};
 
 fn vulkan_backend() -> String {
     let shader = shader(&root().join("examples/vulkan_backend/scale.comp"));
@@ -15,8 +15,8 @@ fn vulkan_backend() -> String {
 
 #[test]
 fn a_short_limit_ends_the_vulkan_back_end_in_alloc_failed() {
-    let (desk, backend) = (Desk::with_lavapipe(), vulkan_backend());
-    let limited = |limit| desk.sh(&format!("GGML_POOL_LIMIT_MB={limit} {backend}"));
+    let (workdir, backend) = (Workdir::with_lavapipe(), vulkan_backend());
+    let limited = |limit| workdir.sh(&format!("GGML_POOL_LIMIT_MB={limit} {backend}"));
     let sum: u64 = (0..1 << 18).map(|at| at * (at % 251) + 1).sum();
     assert_eq!(limited("2").exits(0).stdout, format!("{sum}\n"));
     for (limit, refused, phase) in [
@@ -34,12 +34,12 @@ fn a_short_limit_ends_the_vulkan_back_end_in_alloc_failed() {
 
 #[test]
 fn the_vulkan_back_end_gives_a_drivers_error_its_status() {
-    let (desk, backend) = (Desk::with_lavapipe(), vulkan_backend());
+    let (workdir, backend) = (Workdir::with_lavapipe(), vulkan_backend());
     for (rule, start) in [
         ("vkAllocateMemory=out_of_memory", "AllocFailed: vkAllocate"),
         ("vkQueueSubmit=device_lost", "Failed: vkQueueSubmit"),
     ] {
-        let ran = desk.sh(&format!("faultsweep run --fault {rule} -- {backend}"));
+        let ran = workdir.sh(&format!("faultsweep run --fault {rule} -- {backend}"));
         assert!(ran.stderr.starts_with(start), "{ran}");
     }
 }
@@ -49,14 +49,16 @@ fn the_vulkan_back_end_gives_a_drivers_error_its_status() {
 #[test]
 fn a_sweep_of_the_vulkan_back_end_is_clean() {
     let backend = vulkan_backend();
-    let desk = Desk::with_lavapipe().env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
-    desk.sh(&format!("VK_LOADER_DEBUG=layer {backend}"))
+    let workdir = Workdir::with_lavapipe().env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
+    workdir
+        .sh(&format!("VK_LOADER_DEBUG=layer {backend}"))
         .says("libVkLayer_khronos_validation.so");
-    desk.sh(&format!("faultsweep --api linked,vulkan -- {backend}"))
+    workdir
+        .sh(&format!("faultsweep --api linked,vulkan -- {backend}"))
         .exits(0);
-    let report = desk.report();
+    let report = workdir.report();
     for trial in report.trials() {
-        let log = desk.read(Path::new("faultsweep.out").join(trial.get("log")));
+        let log = workdir.read(Path::new("faultsweep.out").join(trial.get("log")));
         assert!(
             trial.verdict() == "reported" && !log.contains("VUID"),
             "{log}"
@@ -73,15 +75,15 @@ fn a_sweep_of_the_vulkan_back_end_is_clean() {
 
     // With no way to learn that the work has ended, it must destroy nothing.
     let blind = "vkWaitForFences=out_of_memory;vkDeviceWaitIdle=out_of_memory";
-    let ran = desk.sh(&format!("faultsweep run --fault '{blind}' -- {backend}"));
+    let ran = workdir.sh(&format!("faultsweep run --fault '{blind}' -- {backend}"));
     assert!(!ran.to_string().contains("VUID"), "{ran}");
     ran.says("AllocFailed: vkWaitForFences");
 }
 
-/// A desk with the C libraries installed where CMake and pkg-config find them.
-fn desk_with_libraries() -> Desk {
+/// A working directory with the C libraries installed where CMake and pkg-config find them.
+fn workdir_with_libraries() -> Workdir {
     let prefix = libraries();
-    Desk::new()
+    Workdir::new()
         .env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig"))
         .env("CMAKE_PREFIX_PATH", prefix)
         .env("PROGRAMS", root().join("capi/tests/programs"))
@@ -89,7 +91,7 @@ fn desk_with_libraries() -> Desk {
 
 #[test]
 fn the_command_sweeps_a_c_program_however_it_is_linked() {
-    let desk = desk_with_libraries();
+    let workdir = workdir_with_libraries();
     let source = fs::read_to_string(root().join("capi/tests/programs/backend.c")).unwrap();
     for package in [
         "faultsweep",
@@ -97,17 +99,19 @@ fn the_command_sweeps_a_c_program_however_it_is_linked() {
         "faultsweep-core",
         "faultsweep-core-static",
     ] {
-        desk.sh(&format!(
+        workdir.sh(&format!(
             r#"cc -O2 "$PROGRAMS/main.c" "$PROGRAMS/backend.c" -o main -Wl,-rpath,"$CMAKE_PREFIX_PATH/lib" \
                 $(pkg-config --cflags --libs {package})"#
         ))
         .exits(0);
-        desk.sh(&format!(
-            "ldd main | grep -E 'lib{}.so.0'",
-            package.trim_end_matches("-static")
-        ))
-        .exits(package.ends_with("-static").into());
-        desk.sh("faultsweep --api linked -- ./main none")
+        workdir
+            .sh(&format!(
+                "ldd main | grep -E 'lib{}.so.0'",
+                package.trim_end_matches("-static")
+            ))
+            .exits(package.ends_with("-static").into());
+        workdir
+            .sh("faultsweep --api linked -- ./main none")
             .exits(0)
             .says(" at 5 sites: ");
 
@@ -121,11 +125,12 @@ fn the_command_sweeps_a_c_program_however_it_is_linked() {
                 .lines()
                 .position(|line| line.contains(&format!("\"{label}\"")));
             // With no debug information too, the library's own frames are left out.
-            desk.sh(&format!("faultsweep --api linked -- ./main {flaw}"))
+            workdir
+                .sh(&format!("faultsweep --api linked -- ./main {flaw}"))
                 .exits(1)
                 .says("\n    in      decode < main\n")
                 .says(&format!("backend.c:{}\n    result", line.unwrap() + 1));
-            let report = desk.report();
+            let report = workdir.report();
             let findings = report
                 .trials()
                 .into_iter()
@@ -143,12 +148,13 @@ fn the_command_sweeps_a_c_program_however_it_is_linked() {
 #[test]
 #[ignore = "needs micromamba"]
 fn our_statuses_are_those_of_the_real_ggml_header() {
-    let desk = desk_with_libraries().env("GGML", engines::llama().join("include"));
-    desk.sh(
-        r#"cmake -S "$PROGRAMS" -B build -DGGML_INCLUDE_DIR="$GGML" &&
+    let workdir = workdir_with_libraries().env("GGML", engines::llama().join("include"));
+    workdir
+        .sh(
+            r#"cmake -S "$PROGRAMS" -B build -DGGML_INCLUDE_DIR="$GGML" &&
         cmake --build build --target ggml_status && build/ggml_status"#,
-    )
-    .exits(0);
+        )
+        .exits(0);
 }
 
 /// The code blocks of docs/linking.md before its part on ggml, and from its part on Rust on.
@@ -166,7 +172,7 @@ fn page() -> [Vec<(String, String)>; 2] {
 }
 
 /// Saves each block under the name in its first line, then runs the shell blocks.
-fn follow(desk: &Desk, blocks: &[(String, String)]) -> Ran {
+fn follow(workdir: &Workdir, blocks: &[(String, String)]) -> Ran {
     let mut script = "set -e\n".to_owned();
     for (language, code) in blocks {
         match language.as_str() {
@@ -174,37 +180,38 @@ fn follow(desk: &Desk, blocks: &[(String, String)]) -> Ran {
             "text" => {}
             _ => {
                 let name = code.split_whitespace().nth(1).unwrap();
-                fs::create_dir_all(desk.path(name).parent().unwrap()).unwrap();
-                desk.write(
+                fs::create_dir_all(workdir.path(name).parent().unwrap()).unwrap();
+                workdir.write(
                     name,
                     code.replace("../faultsweep", root().to_str().unwrap()),
                 );
             }
         }
     }
-    desk.sh(&script).exits(0)
+    workdir.sh(&script).exits(0)
 }
 
 const PASSED: &str = "5 trials at 2 sites: 5 reported";
 
 fn follow_the_cpp_part(ggml: PathBuf) {
-    let desk = desk_with_libraries()
+    let workdir = workdir_with_libraries()
         .env("CMAKE_INCLUDE_PATH", ggml)
         .env("CXXFLAGS", "-Wall -Wextra -Werror");
     let [blocks, _] = page();
-    let ran = follow(&desk, &blocks);
+    let ran = follow(&workdir, &blocks);
     assert_eq!(ran.stdout.matches(PASSED).count(), 2, "{ran}");
 
     let main = "int main() { return graph_compute(2, 1) != GGML_STATUS_FAILED; }";
-    desk.write("before.cpp", desk.read("before.hpp") + main);
-    desk.sh(r#"c++ -I"$CMAKE_INCLUDE_PATH" before.cpp && ./a.out"#)
+    workdir.write("before.cpp", workdir.read("before.hpp") + main);
+    workdir
+        .sh(r#"c++ -I"$CMAKE_INCLUDE_PATH" before.cpp && ./a.out"#)
         .exits(0);
 
-    let (before, after) = (desk.read("before.hpp"), desk.read("backend.hpp"));
+    let (before, after) = (workdir.read("before.hpp"), workdir.read("backend.hpp"));
     let (_, old_handler) = before.split_once("} catch").unwrap();
     let (body, _) = after.split_once("} catch").unwrap();
-    desk.write("backend.hpp", format!("{body}}} catch{old_handler}}};\n"));
-    let mut failed = desk
+    workdir.write("backend.hpp", format!("{body}}} catch{old_handler}}};\n"));
+    let mut failed = workdir
         .sh("cmake --build build --target sweep_test && build/sweep_test")
         .exits(1);
     let (_, shown) = blocks
@@ -218,7 +225,7 @@ fn follow_the_cpp_part(ggml: PathBuf) {
 
 #[test]
 fn the_cpp_on_the_linking_page_does_what_it_says() {
-    let include = Desk::new();
+    let include = Workdir::new();
     include.write(
         "ggml.h",
         "enum ggml_status { GGML_STATUS_ALLOC_FAILED = -2, GGML_STATUS_FAILED, GGML_STATUS_SUCCESS };",
@@ -235,19 +242,20 @@ fn the_cpp_on_the_linking_page_builds_with_the_real_ggml_header() {
 #[test]
 #[ignore = "slow: compiles the library with the page's features"]
 fn the_rust_on_the_linking_page_does_what_it_says() {
-    let desk = sharing_the_checkouts_build(Desk::new());
+    let workdir = sharing_the_checkouts_build(Workdir::new());
     // With the checkout's versions and no debug information, most dependencies are already compiled.
-    fs::copy(root().join("Cargo.lock"), desk.path("Cargo.lock")).unwrap();
-    let desk = desk
+    fs::copy(root().join("Cargo.lock"), workdir.path("Cargo.lock")).unwrap();
+    let workdir = workdir
         .env("CARGO_PROFILE_DEV_DEBUG", "false")
         .env("CARGO_NET_OFFLINE", "true");
     let [_, blocks] = page();
-    follow(&desk, &blocks).says("1 passed").says(PASSED);
+    follow(&workdir, &blocks).says("1 passed").says(PASSED);
 
-    let source = desk.read("src/main.rs");
+    let source = workdir.read("src/main.rs");
     let reworded = source.replace(r#"arena")?"#, r#"arena").map_err(|_| "no room")?"#);
-    desk.write("src/main.rs", reworded);
-    desk.sh("cargo test")
+    workdir.write("src/main.rs", reworded);
+    workdir
+        .sh("cargo test")
         .exits(101)
         .says("misreported: the caller is not told the cause when charge:transient arena");
 }

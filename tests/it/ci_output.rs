@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::common::fixtures::{cached, root};
-use crate::common::{Desk, Ran};
+use crate::common::{Ran, Workdir};
 use crate::reports::{
     MARKUP, each, hostile_sweep, known_sweep, large_sweep, new_sweep, read, render,
 };
@@ -36,10 +36,10 @@ fn junit_xsd() -> PathBuf {
 }
 
 /// The `junit.xml` of the default folder, which must be valid.
-fn junit(desk: &Desk) -> Value {
+fn junit(workdir: &Workdir) -> Value {
     read(
         "junit",
-        &[&junit_xsd(), &desk.path("faultsweep.out/junit.xml")],
+        &[&junit_xsd(), &workdir.path("faultsweep.out/junit.xml")],
     )
 }
 
@@ -60,8 +60,8 @@ fn case<'a>(junit: &'a Value, key: &str, value: &str) -> &'a Value {
     found.unwrap_or_else(|| panic!("no case has {key} = {value} in {junit:#}"))
 }
 
-fn in_github() -> Desk {
-    Desk::new()
+fn in_github() -> Workdir {
+    Workdir::new()
         .env("GITHUB_ACTIONS", "true")
         .env("GITHUB_STEP_SUMMARY", "summary.md")
         .env("GITHUB_WORKSPACE", "/opt/example")
@@ -93,8 +93,8 @@ fn annotations(ran: &Ran) -> Vec<Value> {
         .collect()
 }
 
-fn summary(desk: &Desk) -> (Value, String) {
-    let mut seen = read("markdown", &[&desk.path("summary.md")]);
+fn summary(workdir: &Workdir) -> (Value, String) {
+    let mut seen = read("markdown", &[&workdir.path("summary.md")]);
     (
         seen["tags"].take(),
         seen["text"].as_str().unwrap().to_owned(),
@@ -103,9 +103,9 @@ fn summary(desk: &Desk) -> (Value, String) {
 
 #[test]
 fn junit_fails_each_new_finding_and_says_how_to_see_it() {
-    let desk = Desk::new();
-    desk.sh("faultsweep demo").exits(0);
-    let junit = junit(&desk);
+    let workdir = Workdir::new();
+    workdir.sh("faultsweep demo").exits(0);
+    let junit = junit(&workdir);
     assert_eq!(outcomes(&junit), json!({"failure": 10, "passed": 6}));
     assert_eq!(
         [&junit["tests"], &junit["failures"], &junit["errors"]],
@@ -122,15 +122,15 @@ fn junit_fails_each_new_finding_and_says_how_to_see_it() {
         .unwrap()
         .lines()
         .find_map(|line| line.strip_prefix("replay: "));
-    desk.sh(replay.unwrap()).says("crashed");
+    workdir.sh(replay.unwrap()).says("crashed");
 }
 
 #[test]
 fn junit_passes_nothing_that_is_known_unchecked_or_unfinished() {
-    let (desk, mut report) = (Desk::new(), known_sweep());
+    let (workdir, mut report) = (Workdir::new(), known_sweep());
     report["trials"][1]["verdict"] = "unchecked".into();
-    render(&desk, &report).exits(0);
-    let seen = junit(&desk);
+    render(&workdir, &report).exits(0);
+    let seen = junit(&workdir);
     assert_eq!(outcomes(&seen), json!({"passed": 5, "skipped": 12}));
     assert_eq!(
         case(&seen, "type", "crashed")["message"],
@@ -143,19 +143,20 @@ fn junit_passes_nothing_that_is_known_unchecked_or_unfinished() {
     );
 
     report["complete"] = false.into();
-    render(&desk, &report).exits(1);
-    let seen = junit(&desk);
+    render(&workdir, &report).exits(1);
+    let seen = junit(&workdir);
     assert_eq!(seen["errors"], "1");
     assert_eq!(case(&seen, "outcome", "error")["name"], "runs to its end");
 
-    desk.sh("faultsweep --only 'host*' --shard 0/10000 -- faultsweep demo-backend")
+    workdir
+        .sh("faultsweep --only 'host*' --shard 0/10000 -- faultsweep demo-backend")
         .exits(0);
-    assert_eq!(outcomes(&junit(&desk)), json!({"skipped": 1}));
+    assert_eq!(outcomes(&junit(&workdir)), json!({"skipped": 1}));
 }
 
 #[test]
 fn junit_names_are_unique_and_outlive_a_rebuild() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let names = |build: &str| {
         let mut report = large_sweep(2);
         let rename = |id: &mut Value| *id = format!("{build}{}", id.as_str().unwrap()).into();
@@ -168,8 +169,8 @@ fn junit_names_are_unique_and_outlive_a_rebuild() {
                 .iter()
                 .for_each(|key| rename(&mut trial[key]))
         });
-        render(&desk, &report);
-        let cases = junit(&desk)["cases"].take();
+        render(&workdir, &report);
+        let cases = junit(&workdir)["cases"].take();
         let names = cases
             .as_array()
             .unwrap()
@@ -184,11 +185,11 @@ fn junit_names_are_unique_and_outlive_a_rebuild() {
 
 #[test]
 fn github_gets_an_annotation_for_each_cause_of_new_findings() {
-    let (desk, mut report) = (in_github(), new_sweep());
+    let (workdir, mut report) = (in_github(), new_sweep());
     report["trials"][3]["known"] = "the misreported one".into();
     report["sites"][3]["file"] = "/opt/example/build/../src/./upload.c".into();
     report["sites"][4]["file"] = "/opt/elsewhere/compute.c".into();
-    let seen = annotations(&render(&desk, &report).exits(1));
+    let seen = annotations(&render(&workdir, &report).exits(1));
     let places: Vec<_> = seen
         .iter()
         .map(|one| json!([one["level"], one["file"], one["line"]]))
@@ -209,7 +210,7 @@ fn github_gets_an_annotation_for_each_cause_of_new_findings() {
             && message.contains("\nreplay: faultsweep replay "),
         "{message}"
     );
-    let (_, text) = summary(&desk);
+    let (_, text) = summary(&workdir);
     assert!(
         text.contains("faultsweep: 9 new findings") && text.contains(message),
         "{text}"
@@ -220,17 +221,17 @@ fn github_gets_an_annotation_for_each_cause_of_new_findings() {
     );
 
     assert_eq!(
-        annotations(&render(&desk, &known_sweep()).exits(0)),
+        annotations(&render(&workdir, &known_sweep()).exits(0)),
         [""; 0]
     );
-    let (_, both) = summary(&desk);
+    let (_, both) = summary(&workdir);
     assert!(
         both.starts_with(&text) && both.contains("No new findings, 10 known"),
         "{both}"
     );
     for elsewhere in [
-        Desk::new(),
-        Desk::new()
+        Workdir::new(),
+        Workdir::new()
             .env("GITHUB_ACTIONS", "false")
             .env("GITHUB_STEP_SUMMARY", ""),
     ] {
@@ -244,11 +245,11 @@ fn github_gets_an_annotation_for_each_cause_of_new_findings() {
 
 #[test]
 fn what_passes_a_limit_of_github_is_counted() {
-    let (desk, mut report) = (in_github(), large_sweep(20));
+    let (workdir, mut report) = (in_github(), large_sweep(20));
     report["complete"] = false.into();
     let earlier = "x".repeat(SUMMARY_LIMIT - 10_000);
-    desk.write("summary.md", &earlier);
-    let seen = annotations(&render(&desk, &report));
+    workdir.write("summary.md", &earlier);
+    let seen = annotations(&render(&workdir, &report));
     assert_eq!(
         seen.iter().filter(|one| one["level"] == "error").count(),
         10
@@ -259,34 +260,34 @@ fn what_passes_a_limit_of_github_is_counted() {
         "71 more causes of new findings: see report.html"
     );
 
-    let written = desk.read("summary.md");
+    let written = workdir.read("summary.md");
     assert!(written.len() <= SUMMARY_LIMIT && written.starts_with(&earlier));
     let shown = written.matches("<details").count();
     assert!(shown > 10 && written.contains("Incomplete: 200 new findings so far"));
     assert!(written.contains(&format!("\n{} more causes", 80 - shown)));
 
-    desk.write("summary.md", "x".repeat(SUMMARY_LIMIT));
-    render(&desk, &known_sweep())
+    workdir.write("summary.md", "x".repeat(SUMMARY_LIMIT));
+    render(&workdir, &known_sweep())
         .exits(0)
         .says("GitHub's limit of 1 MiB");
-    assert_eq!(desk.read("summary.md").len(), SUMMARY_LIMIT);
-    let desk = desk.env("GITHUB_STEP_SUMMARY", "no/such/folder");
-    render(&desk, &known_sweep())
+    assert_eq!(workdir.read("summary.md").len(), SUMMARY_LIMIT);
+    let workdir = workdir.env("GITHUB_STEP_SUMMARY", "no/such/folder");
+    render(&workdir, &known_sweep())
         .exits(0)
         .says("cannot write the job summary to no/such/folder");
 }
 
 #[test]
 fn hostile_text_stays_text() {
-    let edited = |desk: &Desk| render(desk, &hostile_sweep());
-    type Run<'a> = &'a dyn Fn(&Desk) -> Ran;
+    let edited = |workdir: &Workdir| render(workdir, &hostile_sweep());
+    type Run<'a> = &'a dyn Fn(&Workdir) -> Ran;
     let runs: [(Run, _, _); 2] = [
         (&edited, 3, 9),
         (&crate::reports::sweep_a_hostile_program, 1, 1),
     ];
     for (run, groups, failures) in runs {
-        let desk = in_github();
-        let mut seen = annotations(&run(&desk));
+        let workdir = in_github();
+        let mut seen = annotations(&run(&workdir));
         // The summary for people is on the same stream.
         seen.retain(|annotation| annotation["title"].is_string());
         assert_eq!(seen.len(), groups, "{seen:#?}");
@@ -301,7 +302,7 @@ fn hostile_text_stays_text() {
             );
         }
 
-        let junit = junit(&desk);
+        let junit = junit(&workdir);
         assert_eq!(outcomes(&junit)["failure"], failures);
         let failure = case(&junit, "outcome", "failure");
         for key in ["message", "text"] {
@@ -309,7 +310,7 @@ fn hostile_text_stays_text() {
             assert!(text.contains(MARKUP) && text.contains(r"\u{7}"), "{text}");
         }
 
-        let (tags, text) = summary(&desk);
+        let (tags, text) = summary(&workdir);
         assert_eq!(
             tags,
             json!([
@@ -323,8 +324,8 @@ fn hostile_text_stays_text() {
     }
 }
 
-fn verdicts(desk: &Desk, folder: &str) -> Vec<String> {
-    let report = desk.report_in(folder);
+fn verdicts(workdir: &Workdir, folder: &str) -> Vec<String> {
+    let report = workdir.report_in(folder);
     report
         .trials()
         .iter()
@@ -334,11 +335,11 @@ fn verdicts(desk: &Desk, folder: &str) -> Vec<String> {
 
 #[test]
 fn the_slurm_example_sweeps_shards_that_merge() {
-    let desk = Desk::new().env("SLURM_ARRAY_JOB_ID", "77");
+    let workdir = Workdir::new().env("SLURM_ARRAY_JOB_ID", "77");
     let script = root().join("examples/ci/slurm-array.sh");
     Ran::of(Command::new("shellcheck").arg(&script)).exits(0);
     let task = |number: u32, command: &str| {
-        let mut task = desk.command(&script);
+        let mut task = workdir.command(&script);
         Ran::of(
             task.env("SLURM_ARRAY_TASK_ID", number.to_string())
                 .arg("--")
@@ -347,42 +348,46 @@ fn the_slurm_example_sweeps_shards_that_merge() {
     };
     let (program, merge) = ("faultsweep demo-backend", "faultsweep merge shards/77/*");
     (0..3).for_each(|number| _ = task(number, program).exits(0));
-    desk.sh(merge).exits(2).says("shards are missing: 3/4");
+    workdir.sh(merge).exits(2).says("shards are missing: 3/4");
     task(3, "false").exits(3);
     task(3, program).exits(0);
     task(3, program).exits(0).says("resuming after");
-    desk.sh(merge).exits(1);
-    desk.sh(&format!("faultsweep --out whole -- {program}"))
+    workdir.sh(merge).exits(1);
+    workdir
+        .sh(&format!("faultsweep --out whole -- {program}"))
         .exits(1);
-    assert_eq!(verdicts(&desk, "faultsweep.out"), verdicts(&desk, "whole"));
+    assert_eq!(
+        verdicts(&workdir, "faultsweep.out"),
+        verdicts(&workdir, "whole")
+    );
 }
 
 #[test]
 fn the_steps_of_the_github_example_make_a_gate() {
-    let desk = in_github();
+    let workdir = in_github();
     let steps = read(
         "workflow_steps",
         &[&root().join("examples/ci/github-actions.yml")],
     );
     let step = |name: &str, shard: u32| {
-        let mut bash = desk.command("bash");
+        let mut bash = workdir.command("bash");
         bash.args(["-e", "-c", steps[name].as_str().unwrap()]);
         Ran::of(bash.env("SHARD", shard.to_string()).env("SHARDS", "2"))
     };
-    desk.sh("mkdir -p build tools/bin && ln -s \"$(command -v faultsweep)\" tools/bin && touch known.toml").exits(0);
+    workdir.sh("mkdir -p build tools/bin && ln -s \"$(command -v faultsweep)\" tools/bin && touch known.toml").exits(0);
     step("Sweep one shard", 0)
         .exits(1)
         .says("cannot start build/infer");
-    desk.sh("printf '#!/bin/sh\\nexec faultsweep demo-backend\\n' > build/infer && chmod +x build/infer").exits(0);
+    workdir.sh("printf '#!/bin/sh\\nexec faultsweep demo-backend\\n' > build/infer && chmod +x build/infer").exits(0);
     for shard in 0..2 {
         assert_eq!(
             annotations(&step("Sweep one shard", shard).exits(0)),
             [""; 0]
         );
     }
-    assert!(!desk.path("summary.md").exists());
+    assert!(!workdir.path("summary.md").exists());
     assert_eq!(annotations(&step("Merge the shards", 0).exits(1)).len(), 4);
-    desk.sh("faultsweep known known.toml").exits(0);
+    workdir.sh("faultsweep known known.toml").exits(0);
     step("Merge the shards", 0).exits(0);
 }
 
@@ -396,14 +401,14 @@ fn the_github_example_passes_actionlint() {
 
 #[test]
 fn bash_completes_subcommands_and_flags() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let complete = |words: &str| {
         let script = format!(
             r#"source <(faultsweep completions bash); COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
             function=$(complete -p faultsweep | sed 's/.*-F //; s/ .*//')
             "$function" faultsweep "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo "${{COMPREPLY[*]}}""#
         );
-        Ran::of(desk.command("bash").args(["-c", &script]))
+        Ran::of(workdir.command("bash").args(["-c", &script]))
             .exits(0)
             .stdout
     };
@@ -413,8 +418,8 @@ fn bash_completes_subcommands_and_flags() {
 
 #[test]
 fn man_renders_the_page() {
-    let desk = Desk::new().env("MANWIDTH", "200").env("LC_ALL", "C");
-    let ran = desk
+    let workdir = Workdir::new().env("MANWIDTH", "200").env("LC_ALL", "C");
+    let ran = workdir
         .sh("faultsweep man > faultsweep.1 && man --warnings --local-file faultsweep.1")
         .exits(0);
     assert_eq!(ran.stderr, "");

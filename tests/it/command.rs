@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Child, Stdio};
 
 use crate::common::fixtures::BACKEND;
-use crate::common::{Desk, Ran, eventually, set, tally};
+use crate::common::{Ran, Workdir, eventually, set, tally};
 
 /// The site of `BACKEND` at which it goes on to print zeros.
 const SWALLOWS: &str = "--only graph_compute --faults failed";
@@ -34,13 +34,14 @@ fn a_baseline_that_shows_nothing_is_refused_with_what_to_do() {
         ("--only vkCreateFence", BACKEND, "the plan is empty"),
         ("--faults drop", BACKEND, "the plan is empty"),
     ] {
-        let desk = Desk::new();
-        desk.sh(&format!("faultsweep {options} -- sh -c '{script}'"))
+        let workdir = Workdir::new();
+        workdir
+            .sh(&format!("faultsweep {options} -- sh -c '{script}'"))
             .exits(3)
             .says(expected);
-        assert!(!desk.path("faultsweep.out/report.json").exists());
+        assert!(!workdir.path("faultsweep.out/report.json").exists());
     }
-    Desk::new()
+    Workdir::new()
         .sh("faultsweep -- ./no-such-program")
         .exits(3)
         .says("cannot start ./no-such-program");
@@ -83,7 +84,7 @@ fn a_wrong_command_line_is_a_usage_error_that_lists_what_is_possible() {
         ),
         ("run --limit lots", "lots"),
     ] {
-        Desk::new()
+        Workdir::new()
             .sh(&format!("faultsweep {arguments} -- {BACKEND}"))
             .exits(2)
             .says(expected);
@@ -92,8 +93,8 @@ fn a_wrong_command_line_is_a_usage_error_that_lists_what_is_possible() {
 
 #[test]
 fn list_prints_the_plan_and_writes_nothing() {
-    let desk = Desk::new();
-    let ran = desk
+    let workdir = Workdir::new();
+    let ran = workdir
         .sh(&format!(
             "faultsweep --list --only upload --faults device_lost -- {BACKEND}"
         ))
@@ -101,7 +102,7 @@ fn list_prints_the_plan_and_writes_nothing() {
     ran.says("point:upload at src/reference.rs:")
         .says("device_lost at hit 1: once, repeat, persistent")
         .says("1 site, up to 3 trials");
-    assert!(!desk.path("faultsweep.out").exists());
+    assert!(!workdir.path("faultsweep.out").exists());
 }
 
 #[test]
@@ -135,13 +136,13 @@ fn a_result_can_be_a_file_be_checked_or_have_parts_ignored() {
         ),
         ("--nmse 1e-6", BACKEND.to_owned()),
     ] {
-        let desk = Desk::new();
+        let workdir = Workdir::new();
         let line = format!(
             "faultsweep {options} --only 'graph*,staging*' --faults out_of_memory --modes once -- sh -c '{script}'"
         );
-        desk.sh(&line).exits(1);
+        workdir.sh(&line).exits(1);
         assert_eq!(
-            tally(desk.report().trials()),
+            tally(workdir.report().trials()),
             "1 recovered, 1 swallowed",
             "{options}"
         );
@@ -150,26 +151,28 @@ fn a_result_can_be_a_file_be_checked_or_have_parts_ignored() {
 
 #[test]
 fn the_last_runs_file_is_no_result_and_a_file_that_is_only_read_is_kept() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let script = format!("{BACKEND} | grep [1-9] >new && mv new result; true");
-    desk.sh(&format!(
-        "faultsweep {SWALLOWS} --output result -- sh -c '{script}'"
-    ))
-    .exits(1)
-    .says("it gave no result");
+    workdir
+        .sh(&format!(
+            "faultsweep {SWALLOWS} --output result -- sh -c '{script}'"
+        ))
+        .exits(1)
+        .says("it gave no result");
 
-    desk.write("input", "precious");
-    desk.sh(&format!("faultsweep --output input -- {BACKEND}"))
+    workdir.write("input", "precious");
+    workdir
+        .sh(&format!("faultsweep --output input -- {BACKEND}"))
         .exits(3);
-    assert_eq!(desk.read("input"), "precious");
+    assert_eq!(workdir.read("input"), "precious");
 
-    desk.sh(&format!("ln -s real link; faultsweep {RECOVERS} --output link -- sh -c '{BACKEND} >real' && test -L link")).exits(0);
+    workdir.sh(&format!("ln -s real link; faultsweep {RECOVERS} --output link -- sh -c '{BACKEND} >real' && test -L link")).exits(0);
 }
 
 #[test]
 fn a_check_is_never_given_a_result_with_its_middle_left_out() {
     let check = "--check 'cmp $FAULTSWEEP_RESULT $FAULTSWEEP_BASELINE'";
-    Desk::new()
+    Workdir::new()
         .sh(&format!(
             "faultsweep {SWALLOWS} {check} -- sh -c '{ZEROS}; {BACKEND}; {ZEROS}'"
         ))
@@ -179,16 +182,17 @@ fn a_check_is_never_given_a_result_with_its_middle_left_out() {
 
 #[test]
 fn input_comes_from_a_file_or_is_empty() {
-    let desk = Desk::new();
-    desk.write("input", "from the file\n");
-    desk.sh(&format!(
-        "faultsweep {RECOVERS} --stdin input -- sh -c '{BACKEND}; grep file'"
-    ))
-    .exits(0);
+    let workdir = Workdir::new();
+    workdir.write("input", "from the file\n");
+    workdir
+        .sh(&format!(
+            "faultsweep {RECOVERS} --stdin input -- sh -c '{BACKEND}; grep file'"
+        ))
+        .exits(0);
 
     // Our own input stays open and silent, which would block a program that inherited it.
     let line = format!("exec faultsweep {RECOVERS} -- sh -c '{BACKEND}; cat; cat /dev/tty; true'");
-    let mut sweep = desk
+    let mut sweep = workdir
         .command("sh")
         .args(["-c", &line])
         .stdin(Stdio::piped())
@@ -202,38 +206,40 @@ fn input_comes_from_a_file_or_is_empty() {
 
 #[test]
 fn output_without_end_takes_bounded_memory_and_disk() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let peak = "python3 -c 'import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]); \
                 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10); exit(code)'";
-    let ran = desk.sh(&format!("{peak} faultsweep {SWALLOWS} --timeout 100 -- sh -c '{BACKEND} | grep [1-9] || yes $(seq 200)'")).exits(1);
+    let ran = workdir.sh(&format!("{peak} faultsweep {SWALLOWS} --timeout 100 -- sh -c '{BACKEND} | grep [1-9] || yes $(seq 200)'")).exits(1);
     let mebibytes: u64 = ran.stdout.lines().last().unwrap().parse().unwrap();
     assert!(mebibytes < 200, "{mebibytes} MiB");
     ran.says("still printing after 1 GiB");
-    let report = desk.report();
+    let report = workdir.report();
     assert_eq!(report.findings(), set(["hung point failed"]));
     assert!(
-        desk.read(format!("faultsweep.out/{}", report.trials()[0].get("log")))
+        workdir
+            .read(format!("faultsweep.out/{}", report.trials()[0].get("log")))
             .len()
             < 10 << 20
     );
 }
 
 /// Starts a sweep whose second trial hangs, having left processes that ignore SIGTERM in sessions of their own.
-fn start_hanging_sweep(desk: &Desk) -> (Child, Vec<String>) {
+fn start_hanging_sweep(workdir: &Workdir) -> (Child, Vec<String>) {
     let hang = "trap '' TERM; setsid sleep 1000 & a=$!; (setsid sleep 1000 & echo $! $a $$ >draft; mv draft pids); sleep 1000";
-    desk.write("program.sh", format!("{BACKEND} >result || exit; cat result; grep -q '[1-9]' result || [ -e calm ] || {{ {hang}; }}"));
+    workdir.write("program.sh", format!("{BACKEND} >result || exit; cat result; grep -q '[1-9]' result || [ -e calm ] || {{ {hang}; }}"));
     let line = "exec faultsweep --only 'staging*,graph*' --faults out_of_memory --modes once --timeout 500 -- sh program.sh";
-    let sweep = desk
+    let sweep = workdir
         .command("sh")
         .args(["-c", line])
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    eventually("the trial hangs", || desk.path("pids").exists());
+    eventually("the trial hangs", || workdir.path("pids").exists());
     (
         sweep,
-        desk.read("pids")
+        workdir
+            .read("pids")
             .split_whitespace()
             .map(|pid| format!("/proc/{pid}"))
             .collect(),
@@ -243,55 +249,61 @@ fn start_hanging_sweep(desk: &Desk) -> (Child, Vec<String>) {
 #[test]
 fn a_signal_leaves_a_partial_report_and_no_process_and_the_sweep_can_be_resumed() {
     for signal in ["INT", "TERM", "KILL"] {
-        let desk = Desk::new();
-        let (sweep, processes) = start_hanging_sweep(&desk);
-        desk.sh(&format!("faultsweep -- {BACKEND}"))
+        let workdir = Workdir::new();
+        let (sweep, processes) = start_hanging_sweep(&workdir);
+        workdir
+            .sh(&format!("faultsweep -- {BACKEND}"))
             .exits(2)
             .says("another sweep is writing to it");
         assert!(
             processes.len() == 3 && processes.iter().all(|process| Path::new(process).exists())
         );
 
-        desk.sh(&format!("kill -{signal} {}", sweep.id())).exits(0);
+        workdir
+            .sh(&format!("kill -{signal} {}", sweep.id()))
+            .exits(0);
         let ran = Ran::from(sweep.wait_with_output().unwrap());
         let all_gone = || !processes.iter().any(|process| Path::new(process).exists());
         if signal == "KILL" {
             eventually("the reaper has ended the run", all_gone);
-            desk.sh("faultsweep report")
+            workdir
+                .sh("faultsweep report")
                 .exits(1)
                 .says("did not run to its end");
         } else {
             ran.exits(130).says("did not run to its end");
             assert!(all_gone());
         }
-        assert_eq!(desk.report().0["complete"], false);
-        assert_eq!(tally(desk.report().trials()), "1 recovered");
+        assert_eq!(workdir.report().0["complete"], false);
+        assert_eq!(tally(workdir.report().trials()), "1 recovered");
 
-        desk.write("calm", "");
+        workdir.write("calm", "");
         let resume = "faultsweep --only 'staging*,graph*' --faults out_of_memory --modes once --resume -- sh program.sh";
-        let resumed = desk.sh(resume).exits(1).says("resuming after 1 trial");
+        let resumed = workdir.sh(resume).exits(1).says("resuming after 1 trial");
         assert!(!resumed.stderr.contains("recovered"), "{resumed}");
-        assert_eq!(tally(desk.report().trials()), "1 recovered, 1 swallowed");
+        assert_eq!(tally(workdir.report().trials()), "1 recovered, 1 swallowed");
     }
 }
 
 #[test]
 fn a_signal_during_a_baseline_leaves_an_empty_report() {
-    let desk = Desk::new();
-    desk.sh("faultsweep -- sh -c 'echo $$ >pid; exec sleep 1000' & until [ -s pid ]; do sleep 0.05; done; kill $!; wait $!").exits(130);
-    assert!(desk.report().0["complete"] == false && desk.report().trials().is_empty());
-    assert!(!Path::new(&format!("/proc/{}", desk.read("pid").trim())).exists());
+    let workdir = Workdir::new();
+    workdir.sh("faultsweep -- sh -c 'echo $$ >pid; exec sleep 1000' & until [ -s pid ]; do sleep 0.05; done; kill $!; wait $!").exits(130);
+    assert!(workdir.report().0["complete"] == false && workdir.report().trials().is_empty());
+    assert!(!Path::new(&format!("/proc/{}", workdir.read("pid").trim())).exists());
 }
 
 #[test]
 fn a_daemon_that_keeps_the_output_open_neither_blocks_nor_survives() {
-    let desk = Desk::new();
-    desk.sh(&format!(
-        "faultsweep {RECOVERS} -- sh -c 'setsid sleep 1000 & echo $! >>pids; {BACKEND}'"
-    ))
-    .exits(0);
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!(
+            "faultsweep {RECOVERS} -- sh -c 'setsid sleep 1000 & echo $! >>pids; {BACKEND}'"
+        ))
+        .exits(0);
     assert!(
-        desk.read("pids")
+        workdir
+            .read("pids")
             .lines()
             .all(|pid| !Path::new(&format!("/proc/{pid}")).exists())
     );
@@ -299,14 +311,15 @@ fn a_daemon_that_keeps_the_output_open_neither_blocks_nor_survives() {
 
 #[test]
 fn a_lost_last_line_gets_another_attempt_and_marks_the_trial_flaky() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let script = format!("{BACKEND} 2>said || {{ [ -e lost ] && cat said; touch lost; exit 1; }}");
-    desk.sh(&format!(
-        "faultsweep --only 'staging*' --modes persistent -- sh -c '{script}'"
-    ))
-    .exits(0)
-    .says("1 trial flaky");
-    let report = desk.report();
+    workdir
+        .sh(&format!(
+            "faultsweep --only 'staging*' --modes persistent -- sh -c '{script}'"
+        ))
+        .exits(0)
+        .says("1 trial flaky");
+    let report = workdir.report();
     let trial = report.trials()[0];
     assert_eq!(
         (
@@ -321,13 +334,14 @@ fn a_lost_last_line_gets_another_attempt_and_marks_the_trial_flaky() {
 #[test]
 fn an_uncaught_panic_is_a_crash_behind_a_wrapper_and_under_exit_only() {
     for options in ["", "--exit-only"] {
-        let desk = Desk::new();
-        desk.sh(&format!(
-            "faultsweep {options} --only 'host weight' -- sh -c '{BACKEND}; echo done'"
-        ))
-        .exits(1);
+        let workdir = Workdir::new();
+        workdir
+            .sh(&format!(
+                "faultsweep {options} --only 'host weight' -- sh -c '{BACKEND}; echo done'"
+            ))
+            .exits(1);
         assert_eq!(
-            desk.report().findings(),
+            workdir.report().findings(),
             set(["crashed charge out_of_memory"])
         );
     }
@@ -335,28 +349,33 @@ fn an_uncaught_panic_is_a_crash_behind_a_wrapper_and_under_exit_only() {
 
 #[test]
 fn run_gives_the_programs_own_streams_and_status() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     assert_eq!(
-        desk.sh("echo in | faultsweep run -- cat").exits(0).stdout,
+        workdir
+            .sh("echo in | faultsweep run -- cat")
+            .exits(0)
+            .stdout,
         "in\n"
     );
-    desk.sh("faultsweep run -- sh -c 'kill -ABRT $$'")
+    workdir
+        .sh("faultsweep run -- sh -c 'kill -ABRT $$'")
         .exits(128 + 6);
-    desk.sh("faultsweep run --limit 1 -- true")
+    workdir
+        .sh("faultsweep run --limit 1 -- true")
         .exits(0)
         .says("no call seen");
     let script = "trap \"exit 9\" TERM; touch up; while :; do sleep 0.05; done";
-    desk.sh(&format!("faultsweep run -- sh -c '{script}' & until [ -e up ]; do sleep 0.05; done; sleep 0.2; kill $!; wait $!")).exits(9);
+    workdir.sh(&format!("faultsweep run -- sh -c '{script}' & until [ -e up ]; do sleep 0.05; done; sleep 0.2; kill $!; wait $!")).exits(9);
 }
 
 #[test]
 fn run_logs_events_and_limits_linked_pools() {
-    let desk = Desk::new();
-    desk.sh(&format!(
+    let workdir = Workdir::new();
+    workdir.sh(&format!(
         "faultsweep run --events log --limit 300KiB --fault point:upload=failed,nth=1 -- {BACKEND}"
     ))
     .exits(1);
-    let events: Vec<serde_json::Value> = desk
+    let events: Vec<serde_json::Value> = workdir
         .read("log")
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
@@ -374,32 +393,38 @@ fn run_logs_events_and_limits_linked_pools() {
 
 #[test]
 fn replay_refuses_a_changed_program_and_can_use_a_debugger() {
-    let desk = Desk::new();
-    desk.write("program.sh", BACKEND);
-    desk.sh(&format!("faultsweep {SWALLOWS} -- sh program.sh"))
+    let workdir = Workdir::new();
+    workdir.write("program.sh", BACKEND);
+    workdir
+        .sh(&format!("faultsweep {SWALLOWS} -- sh program.sh"))
         .exits(1);
-    let replay = desk.report().trials()[0].get("replay").to_owned();
-    desk.sh(&replay[..replay.len() - 6])
+    let replay = workdir.report().trials()[0].get("replay").to_owned();
+    workdir
+        .sh(&replay[..replay.len() - 6])
         .exits(1)
         .says("swallowed  point:graph_compute");
-    desk.sh(&format!("{replay} --debugger='env A=1'"))
+    workdir
+        .sh(&format!("{replay} --debugger='env A=1'"))
         .exits(0)
         .says("[0, 0, 0, 0, 0]")
         .says("the fault fired 1 time");
-    desk.sh("faultsweep replay 0x").exits(2).says("no trial 0x");
-    desk.write("program.sh", format!("{BACKEND} # edited"));
-    desk.sh(&replay).exits(2).says("the program has changed");
+    workdir
+        .sh("faultsweep replay 0x")
+        .exits(2)
+        .says("no trial 0x");
+    workdir.write("program.sh", format!("{BACKEND} # edited"));
+    workdir.sh(&replay).exits(2).says("the program has changed");
 }
 
 #[test]
 fn classify_reads_files_and_standard_input() {
-    let desk = Desk::new();
-    desk.write(
+    let workdir = Workdir::new();
+    workdir.write(
         "lost.log",
         "starting\r\n\x1b[31mvkQueueSubmit: VK_ERROR_DEVICE_LOST\x1b[0m\r\n",
     );
-    desk.write("fine.log", "all is well\n");
-    let printed = desk
+    workdir.write("fine.log", "all is well\n");
+    let printed = workdir
         .sh("faultsweep classify --json lost.log fine.log")
         .exits(0)
         .stdout;
@@ -416,10 +441,12 @@ fn classify_reads_files_and_standard_input() {
         (&lines[1]["class"], &lines[1]["status"]),
         (&"none".into(), &"success".into())
     );
-    desk.sh("echo 'refused (POOL_EXHAUSTED)' | faultsweep classify")
+    workdir
+        .sh("echo 'refused (POOL_EXHAUSTED)' | faultsweep classify")
         .exits(0)
         .says("out_of_memory (alloc_failed)");
-    desk.sh("faultsweep classify missing.log fine.log")
+    workdir
+        .sh("faultsweep classify missing.log fine.log")
         .exits(2)
         .says("cannot read missing.log")
         .says("fine.log: none");
@@ -427,8 +454,8 @@ fn classify_reads_files_and_standard_input() {
 
 #[test]
 fn a_terminal_gets_a_progress_bar_and_anything_else_plain_lines() {
-    let desk = Desk::new().env("TERM", "xterm");
-    let on_a_terminal = desk
+    let workdir = Workdir::new().env("TERM", "xterm");
+    let on_a_terminal = workdir
         .sh("python3 -c 'import pty; pty.spawn([\"faultsweep\", \"demo\"])'")
         .exits(0)
         .stdout;
@@ -436,7 +463,7 @@ fn a_terminal_gets_a_progress_bar_and_anything_else_plain_lines() {
         on_a_terminal.contains('░') && !on_a_terminal.contains("[1/"),
         "{on_a_terminal}"
     );
-    let elsewhere = desk
+    let elsewhere = workdir
         .sh("faultsweep demo")
         .exits(0)
         .says("[1/31] crashed  charge:host weight");
@@ -445,14 +472,15 @@ fn a_terminal_gets_a_progress_bar_and_anything_else_plain_lines() {
 
 #[test]
 fn the_shim_is_never_unpacked_where_another_user_can_write() {
-    let desk = Desk::new();
-    desk.sh("mkdir -m 777 open; mkdir -m 755 own").exits(0);
+    let workdir = Workdir::new();
+    workdir.sh("mkdir -m 777 open; mkdir -m 755 own").exits(0);
     let preload = |cache| {
-        desk.sh(&format!(
-            "XDG_CACHE_HOME=$PWD/{cache} faultsweep run -- printenv LD_PRELOAD"
-        ))
-        .exits(0)
-        .stdout
+        workdir
+            .sh(&format!(
+                "XDG_CACHE_HOME=$PWD/{cache} faultsweep run -- printenv LD_PRELOAD"
+            ))
+            .exits(0)
+            .stdout
     };
     assert!(preload("own").contains("/own/faultsweep/"));
     assert!(!preload("open").contains("/open/"));
@@ -460,7 +488,7 @@ fn the_shim_is_never_unpacked_where_another_user_can_write() {
 
 #[test]
 fn the_shim_brings_no_library_that_could_displace_a_programs_own() {
-    let maps = Desk::new()
+    let maps = Workdir::new()
         .sh("faultsweep run -- cat /proc/self/maps")
         .exits(0)
         .says("libfaultsweep_shim.so")
@@ -475,7 +503,7 @@ fn the_shim_brings_no_library_that_could_displace_a_programs_own() {
 fn a_program_linked_with_another_state_version_is_refused() {
     // It does what such a program's injector does: it writes its own version into the third word.
     let foreign = "f = open(__import__(\"os\").environ[\"FAULTSWEEP_STATE\"], \"r+b\"); f.seek(16); f.write(bytes([99])); print(1)";
-    Desk::new()
+    Workdir::new()
         .sh(&format!("faultsweep -- python3 -c '{foreign}'"))
         .exits(3)
         .says("trial state version 99");

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::common::fixtures::{compile, lavapipe, source};
-use crate::common::{Desk, FAULTSWEEP, Ran, eventually};
+use crate::common::{FAULTSWEEP, Ran, Workdir, eventually};
 use faultsweep::Token;
 use faultsweep::devices::{Device, Discovery, discover};
 use serde_json::{Value, json};
@@ -33,28 +33,28 @@ fn card(version: u32) -> PathBuf {
     )
 }
 
-/// A desk with lavapipe, and with these libraries on the search path.
-fn desk_with(libraries: &[PathBuf]) -> Desk {
+/// A working directory with lavapipe, and with these libraries on the search path.
+fn workdir_with(libraries: &[PathBuf]) -> Workdir {
     let folders =
         std::env::join_paths(libraries.iter().map(|path| path.parent().unwrap())).unwrap();
-    Desk::new()
+    Workdir::new()
         .env("VK_DRIVER_FILES", lavapipe())
         .env("LD_LIBRARY_PATH", folders)
 }
 
-fn every_api() -> Desk {
-    desk_with(&crate::rig::Simulated::BOTH.map(|api| api.library().into()))
+fn every_api() -> Workdir {
+    workdir_with(&crate::rig::Simulated::BOTH.map(|api| api.library().into()))
 }
 
-fn one_card(habit: &str) -> Desk {
-    let desk = desk_with(&[card(13000)]);
-    desk.write("habit", habit);
-    desk
+fn one_card(habit: &str) -> Workdir {
+    let workdir = workdir_with(&[card(13000)]);
+    workdir.write("habit", habit);
+    workdir
 }
 
-/// The processes whose working folder is the desk.
-fn processes_at(desk: &Desk) -> usize {
-    let folder = desk.path("").canonicalize().unwrap();
+/// The processes whose working folder is the working directory.
+fn processes_at(workdir: &Workdir) -> usize {
+    let folder = workdir.path("").canonicalize().unwrap();
     let all = fs::read_dir("/proc").unwrap().flatten();
     all.filter(|process| fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd == folder))
         .count()
@@ -68,11 +68,11 @@ struct Found {
 impl Found {
     /// Runs `PREFIX faultsweep devices --json FLAGS`, which must leave no process behind.
     #[track_caller]
-    fn by(desk: &Desk, prefix: &str, flags: &str) -> Self {
-        let ran = desk
+    fn by(workdir: &Workdir, prefix: &str, flags: &str) -> Self {
+        let ran = workdir
             .sh(&format!("{prefix} faultsweep devices --json {flags}"))
             .exits(0);
-        assert_eq!((ran.stderr.as_str(), processes_at(desk)), ("", 0));
+        assert_eq!((ran.stderr.as_str(), processes_at(workdir)), ("", 0));
         let json: Value = serde_json::from_str(&ran.stdout).unwrap();
         let mut devices = json["devices"].as_array().unwrap().clone();
         // The machine may have real cards too.
@@ -86,8 +86,8 @@ impl Found {
     }
 
     #[track_caller]
-    fn at(desk: &Desk) -> Self {
-        Self::by(desk, "", "")
+    fn at(workdir: &Workdir) -> Self {
+        Self::by(workdir, "", "")
     }
 
     #[track_caller]
@@ -129,7 +129,7 @@ impl Found {
 
 #[test]
 fn lavapipe_alone_is_one_device_and_no_warning() {
-    let found = Found::at(&desk_with(&[])).is("vulkan", &[]);
+    let found = Found::at(&workdir_with(&[])).is("vulkan", &[]);
     assert!(found.column("name").starts_with("llvmpipe"));
     let bytes = |key| found.column(key).parse::<u64>().unwrap();
     assert!((1..=bytes("total_bytes")).contains(&bytes("free_bytes")));
@@ -137,15 +137,15 @@ fn lavapipe_alone_is_one_device_and_no_warning() {
 
 #[test]
 fn every_api_is_listed_as_json_and_as_a_table() {
-    let desk = every_api();
-    let found = Found::at(&desk).is("cuda cuda hip hip vulkan", &[]);
+    let workdir = every_api();
+    let found = Found::at(&workdir).is("cuda cuda hip hip vulkan", &[]);
     assert_eq!(found.column("id"), "0 1 0 1 0");
     assert_eq!(found.column("integrated"), "false true false true false");
     let expected = json!({"api": "hip", "id": 1, "filter_id": "1", "name": "Simulated HIP device 1",
                           "total_bytes": 1 << 29, "free_bytes": 1 << 29, "integrated": true});
     assert_eq!(found.devices[3], expected);
 
-    let table = desk.sh("faultsweep devices | tr -s ' '").exits(0);
+    let table = workdir.sh("faultsweep devices | tr -s ' '").exits(0);
     table
         .says("API ID FILTER ID TOTAL FREE NAME\n")
         .says("cuda 1 1 512 MiB 512 MiB Simulated CUDA device 1 (integrated)\n");
@@ -153,14 +153,15 @@ fn every_api_is_listed_as_json_and_as_a_table() {
 
 #[test]
 fn a_filter_renumbers_ids_and_keeps_its_own() {
-    let desk = every_api().env("CUDA_VISIBLE_DEVICES", "1");
-    let found = Found::at(&desk).is("cuda hip vulkan", &["CUDA_VISIBLE_DEVICES is set to \"1\""]);
+    let workdir = every_api().env("CUDA_VISIBLE_DEVICES", "1");
+    let found =
+        Found::at(&workdir).is("cuda hip vulkan", &["CUDA_VISIBLE_DEVICES is set to \"1\""]);
     assert_eq!(
         [found.column("id"), found.column("filter_id")],
         ["0 0 0", "1 1 0"]
     );
 
-    let found = Found::at(&desk.env("HIP_VISIBLE_DEVICES", "0"));
+    let found = Found::at(&workdir.env("HIP_VISIBLE_DEVICES", "0"));
     assert_eq!(found.column("filter_id"), "1 0 0");
     assert!(
         found
@@ -179,11 +180,11 @@ fn each_override_earns_a_warning() {
         "GPU_DEVICE_ORDINAL",
         "HSA_OVERRIDE_GFX_VERSION",
     ];
-    let desk = names
+    let workdir = names
         .iter()
-        .fold(desk_with(&[]), |desk, name| desk.env(name, "0"));
-    Found::at(&desk).is("vulkan", &names);
-    let ran = desk
+        .fold(workdir_with(&[]), |workdir, name| workdir.env(name, "0"));
+    Found::at(&workdir).is("vulkan", &names);
+    let ran = workdir
         .sh("GPU_DEVICE_ORDINAL='1\n2' faultsweep devices")
         .exits(0);
     assert!(
@@ -195,13 +196,13 @@ fn each_override_earns_a_warning() {
 
 #[test]
 fn only_ggml_libraries_that_differ_earn_a_warning() {
-    let desk = desk_with(&[]).env("LD_LIBRARY_PATH", "a:b:c");
-    desk.sh("mkdir a b c && echo one > a/libggml-base.so.0.9.4 && ln -s libggml-base.so.0.9.4 a/libggml-base.so.0 &&
+    let workdir = workdir_with(&[]).env("LD_LIBRARY_PATH", "a:b:c");
+    workdir.sh("mkdir a b c && echo one > a/libggml-base.so.0.9.4 && ln -s libggml-base.so.0.9.4 a/libggml-base.so.0 &&
              ln -s libggml-base.so.0 a/libggml-base.so && echo one > b/libggml-base.so")
         .exits(0);
-    Found::at(&desk).is("vulkan", &[]);
-    desk.write("c/libggml-base.so.0", "two\n");
-    let found = Found::at(&desk).is("vulkan", &["different ggml-base libraries"]);
+    Found::at(&workdir).is("vulkan", &[]);
+    workdir.write("c/libggml-base.so.0", "two\n");
+    let found = Found::at(&workdir).is("vulkan", &["different ggml-base libraries"]);
     assert!(
         ["/a/libggml-base.so.0, ", "/c/libggml-base.so.0"]
             .iter()
@@ -218,21 +219,21 @@ fn a_card_that_cuda_and_vulkan_show_is_listed_by_cuda() {
 #[test]
 fn a_card_that_two_libraries_show_is_listed_by_the_newer() {
     for versions in [[12000, 13000], [13000, 12000]] {
-        let found = Found::at(&desk_with(&versions.map(card))).is("cuda vulkan", &[]);
+        let found = Found::at(&workdir_with(&versions.map(card))).is("cuda vulkan", &[]);
         assert_eq!(found.devices[0]["name"], CARD);
     }
 }
 
 #[test]
 fn a_damaged_library_earns_a_warning_and_one_for_another_machine_none() {
-    let desk = desk_with(&[]).env("LD_LIBRARY_PATH", ".");
+    let workdir = workdir_with(&[]).env("LD_LIBRARY_PATH", ".");
     let mut other = fs::read(card(13000)).unwrap();
     // The word size: 1 is 32 bits, and 2 is 64.
     other[4] ^= 3;
-    desk.write("libcuda.so.1", other);
-    Found::at(&desk).is("vulkan", &[]);
-    desk.write("libcuda.so.1", "truncated");
-    Found::at(&desk).is("vulkan", &["libcuda.so.1: file too short"]);
+    workdir.write("libcuda.so.1", other);
+    Found::at(&workdir).is("vulkan", &[]);
+    workdir.write("libcuda.so.1", "truncated");
+    Found::at(&workdir).is("vulkan", &["libcuda.so.1: file too short"]);
 }
 
 #[test]
@@ -312,9 +313,9 @@ fn a_limit_shows_in_every_device() {
 #[test]
 fn a_driver_that_prints_reads_or_forks_costs_nothing() {
     for habit in ["chatter", "read", "daemon", "twice"] {
-        let desk = one_card(habit);
-        Found::at(&desk).is("cuda vulkan", &[]);
-        assert_eq!(desk.path("daemons").exists(), habit == "daemon");
+        let workdir = one_card(habit);
+        Found::at(&workdir).is("cuda vulkan", &[]);
+        assert_eq!(workdir.path("daemons").exists(), habit == "daemon");
     }
 }
 
@@ -337,35 +338,35 @@ fn a_driver_that_dies_or_talks_nonsense_costs_only_its_own_rows() {
 
 #[test]
 fn a_driver_that_hangs_is_ended_with_its_daemons() {
-    let desk = one_card("daemon hang");
-    Found::by(&desk, "", SHORT).is("vulkan", &["no answer within 3 s"]);
-    assert!(desk.path("daemons").exists());
+    let workdir = one_card("daemon hang");
+    Found::by(&workdir, "", SHORT).is("vulkan", &["no answer within 3 s"]);
+    assert!(workdir.path("daemons").exists());
 }
 
 #[test]
 fn no_probe_outlives_a_caller_that_is_killed() {
-    let desk = one_card("daemon hang");
-    let mut caller = desk
+    let workdir = one_card("daemon hang");
+    let mut caller = workdir
         .command(FAULTSWEEP)
         .arg("devices")
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
     eventually("the driver started its daemons", || {
-        desk.path("daemons").exists()
+        workdir.path("daemons").exists()
     });
     assert!(
-        processes_at(&desk) >= 5,
+        processes_at(&workdir) >= 5,
         "the caller, a watcher, a probe and two daemons"
     );
     caller.kill().unwrap();
     caller.wait().unwrap();
-    eventually("all of them ended", || processes_at(&desk) == 0);
+    eventually("all of them ended", || processes_at(&workdir) == 0);
 }
 
 #[test]
 fn a_time_limit_must_be_a_positive_number() {
-    Desk::new()
+    Workdir::new()
         .sh("faultsweep devices --timeout 0")
         .exits(2)
         .says("a number of seconds above 0");
@@ -375,16 +376,17 @@ fn a_time_limit_must_be_a_positive_number() {
 fn the_library_refreshes_free_memory_and_sizes_a_pool() {
     const NAME: &str = "the_library_refreshes_free_memory_and_sizes_a_pool";
     const MIB: u64 = 1 << 20;
-    // The test runs again at a desk, since threads cannot each have an environment.
+    // The test runs again in a working directory, since threads cannot each have an environment.
     if std::env::var_os(NAME).is_none() {
-        let desk = one_card("").env(NAME, "1");
+        let workdir = one_card("").env(NAME, "1");
         Ran::of(
-            desk.command(std::env::current_exe().unwrap())
+            workdir
+                .command(std::env::current_exe().unwrap())
                 .args(["--exact", &format!("devices::{NAME}")]),
         )
         .exits(0)
         .says("1 passed");
-        return assert_eq!(processes_at(&desk), 0);
+        return assert_eq!(processes_at(&workdir), 0);
     }
     fn card(found: &Discovery) -> &Device {
         found
@@ -467,16 +469,16 @@ fn build_plugin(output: &Path) {
 
 #[test]
 fn a_plugin_finds_devices_and_never_runs_its_hosts_main_again() {
-    let desk = one_card("");
+    let workdir = one_card("");
     let host = compile("devices/host.c", "host", &["-ldl"]);
-    let run = |plugin: &str| Ran::of(desk.command(&host).arg(plugin)).exits(0);
-    build_plugin(&desk.path("plugin.so"));
+    let run = |plugin: &str| Ran::of(workdir.command(&host).arg(plugin)).exits(0);
+    build_plugin(&workdir.path("plugin.so"));
 
     let ran = run("./plugin.so").says(CARD).says("device: llvmpipe");
     assert!(!ran.stdout.contains("warning"), "{ran}");
-    desk.write("habit", "crash");
+    workdir.write("habit", "crash");
     run("./plugin.so").says("SIGSEGV").says("device: llvmpipe");
-    fs::rename(desk.path("plugin.so"), desk.path("plug in.so")).unwrap();
+    fs::rename(workdir.path("plugin.so"), workdir.path("plug in.so")).unwrap();
     run("./plug in.so").says("cannot start a probe: LD_PRELOAD cannot name");
-    assert_eq!(desk.read("starts"), "main\n".repeat(3));
+    assert_eq!(workdir.read("starts"), "main\n".repeat(3));
 }

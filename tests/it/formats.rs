@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use crate::common::Desk;
+use crate::common::Workdir;
 use crate::common::fixtures::{compile, root};
 use crate::reports::{each, known_sweep, new_sweep, read, sample_path, store_in};
 use serde_json::{Value, json};
@@ -67,7 +67,7 @@ fn keys(value: &Value, at: &str) -> BTreeSet<String> {
 
 #[test]
 fn the_schemas_describe_all_that_the_command_writes() {
-    let desk = Desk::with_lavapipe().env(
+    let workdir = Workdir::with_lavapipe().env(
         "ALLOCATE",
         compile("reports/allocate.c", "allocate", &["-lvulkan"]),
     );
@@ -84,19 +84,19 @@ fn the_schemas_describe_all_that_the_command_writes() {
             '"$ALLOCATE"; GGML_POOL_LIMIT_MB=0.4 faultsweep demo-backend'
         echo 'refused: no room in the pool' | faultsweep classify --json - /dev/null events.jsonl > classify.jsonl
     "#;
-    desk.sh(script).exits(0);
+    workdir.sh(script).exits(0);
     for (schema, file) in FORMATS.into_iter().chain([
         ("report", "shard/report.json"),
         ("report", "deep/report.json"),
         ("diff", "diff.json"),
     ]) {
         assert_eq!(
-            violations(schema, &desk.path(file), "closed"),
+            violations(schema, &workdir.path(file), "closed"),
             json!([]),
             "{file}"
         );
     }
-    let events = documents(&desk.path("events.jsonl"));
+    let events = documents(&workdir.path("events.jsonl"));
     let kinds: BTreeSet<_> = events
         .iter()
         .map(|event| event["event"].as_str().unwrap().to_owned())
@@ -109,7 +109,7 @@ fn the_schemas_describe_all_that_the_command_writes() {
     // Other programs read these, so no key of a sample may go.
     for (_, file) in FORMATS.iter().filter(|(_, file)| file.contains(".json")) {
         let [then, now] =
-            [sample_path(file), desk.path(file)].map(|path| keys(&documents(&path).into(), ""));
+            [sample_path(file), workdir.path(file)].map(|path| keys(&documents(&path).into(), ""));
         let lost: Vec<_> = then.difference(&now).collect();
         // This sweep has no stale entry to show.
         assert!(
@@ -129,14 +129,14 @@ fn each_schema_accepts_its_sample_and_refuses_a_wrong_one() {
         ("reason =", "raeson ="),
         ("\"alloc_failed\"", "-2"),
     ];
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for ((schema, file), (right, wrong)) in FORMATS.into_iter().zip(wrongs) {
         assert_eq!(
             violations(schema, &sample_path(file), "open"),
             json!([]),
             "{file}"
         );
-        let spoilt = desk.write(
+        let spoilt = workdir.write(
             file,
             fs::read_to_string(sample_path(file))
                 .unwrap()
@@ -148,23 +148,23 @@ fn each_schema_accepts_its_sample_and_refuses_a_wrong_one() {
 
 #[test]
 fn the_samples_open_whole() {
-    let (desk, sample) = (Desk::new(), known_sweep());
-    store_in(&desk, "faultsweep.out", &sample);
-    desk.sh("faultsweep report").exits(0);
-    assert_keeps(&sample, &desk.report().0, "report");
+    let (workdir, sample) = (Workdir::new(), known_sweep());
+    store_in(&workdir, "faultsweep.out", &sample);
+    workdir.sh("faultsweep report").exits(0);
+    assert_keeps(&sample, &workdir.report().0, "report");
 
     // The journal and the known file are of the same sweep, so together they make it up again.
     let mut started = new_sweep();
     started["trials"] = json!([]);
-    store_in(&desk, "faultsweep.out", &started);
+    store_in(&workdir, "faultsweep.out", &started);
     fs::copy(
         sample_path("journal.jsonl"),
-        desk.path("faultsweep.out/journal.jsonl"),
+        workdir.path("faultsweep.out/journal.jsonl"),
     )
     .unwrap();
-    fs::copy(sample_path("known.toml"), desk.path("known.toml")).unwrap();
-    desk.sh("faultsweep report --known known.toml").exits(0);
-    assert_keeps(&sample, &desk.report().0, "journal");
+    fs::copy(sample_path("known.toml"), workdir.path("known.toml")).unwrap();
+    workdir.sh("faultsweep report --known known.toml").exits(0);
+    assert_keeps(&sample, &workdir.report().0, "journal");
 
     let squeeze = documents(&sample_path("squeeze.json")).remove(0);
     let opened = faultsweep_sweep::report::Folder::read_squeeze(&sample_path("")).unwrap();
@@ -173,13 +173,13 @@ fn the_samples_open_whole() {
 
 #[test]
 fn a_newer_format_is_refused_and_left_as_it_is() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let newer = json!({"format": 2, "trials": "of another shape"});
-    store_in(&desk, "newer", &newer);
-    store_in(&desk, "faultsweep.out", &known_sweep());
-    desk.write("newer/squeeze.json", newer.to_string());
+    store_in(&workdir, "newer", &newer);
+    store_in(&workdir, "faultsweep.out", &known_sweep());
+    workdir.write("newer/squeeze.json", newer.to_string());
     let known = "format = 2\n[[known]]\nlater_key = 1\n";
-    desk.write("newer.toml", known);
+    workdir.write("newer.toml", known);
     let commands = [
         ("report --out newer", "newer/report.json"),
         ("known --out newer", "newer/report.json"),
@@ -200,12 +200,13 @@ fn a_newer_format_is_refused_and_left_as_it_is() {
         let refusal = format!(
             "{file}: it has format 2, but this faultsweep reads up to format 1; use a newer faultsweep"
         );
-        desk.sh(&format!("faultsweep {command}"))
+        workdir
+            .sh(&format!("faultsweep {command}"))
             .exits(2)
             .says(&refusal);
     }
-    assert_eq!(desk.json("newer/report.json"), newer);
-    assert_eq!(desk.read("newer.toml"), known);
+    assert_eq!(workdir.json("newer/report.json"), newer);
+    assert_eq!(workdir.read("newer.toml"), known);
 }
 
 #[test]
@@ -224,26 +225,29 @@ fn unknown_json_keys_are_accepted() {
             _ => {}
         }
     }
-    let (desk, mut report) = (Desk::new(), new_sweep());
+    let (workdir, mut report) = (Workdir::new(), new_sweep());
     report["shard"] = json!({"index": 0, "count": 1});
     add_keys(&mut report);
     let journalled = report["trials"].as_array_mut().unwrap().remove(0);
-    store_in(&desk, "later", &report);
-    let journal = desk.write("later/journal.jsonl", journalled.to_string());
+    store_in(&workdir, "later", &report);
+    let journal = workdir.write("later/journal.jsonl", journalled.to_string());
     assert_eq!(
-        violations("report", &desk.path("later/report.json"), "open"),
+        violations("report", &workdir.path("later/report.json"), "open"),
         json!([])
     );
     assert_eq!(violations("journal", &journal, "open"), json!([]));
     assert_ne!(violations("journal", &journal, "closed"), json!([]));
 
-    desk.sh("faultsweep known known.toml --out later")
+    workdir
+        .sh("faultsweep known known.toml --out later")
         .exits(0)
         .says("10 entries added");
-    desk.sh("faultsweep merge later --known known.toml")
+    workdir
+        .sh("faultsweep merge later --known known.toml")
         .exits(0)
         .says("16 trials at 5 sites");
-    desk.sh("faultsweep report --out later")
+    workdir
+        .sh("faultsweep report --out later")
         .exits(1)
         .says("16 trials at 5 sites");
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::common::fixtures::{BACKEND, compile, shader, source};
-use crate::common::{Desk, Report, tally};
+use crate::common::{Report, Workdir, tally};
 
 fn entries(known: &str) -> Vec<&str> {
     known.split_inclusive("\n\n").collect()
@@ -11,43 +11,48 @@ fn entries(known: &str) -> Vec<&str> {
 
 #[test]
 fn a_written_known_file_accepts_the_findings_and_each_entry_is_needed() {
-    let desk = Desk::new();
-    desk.sh(&format!("faultsweep -- {BACKEND}")).exits(1);
-    desk.sh("faultsweep known known.toml --reason 'see the tracker'")
+    let workdir = Workdir::new();
+    workdir.sh(&format!("faultsweep -- {BACKEND}")).exits(1);
+    workdir
+        .sh("faultsweep known known.toml --reason 'see the tracker'")
         .exits(0);
-    desk.sh(&format!("faultsweep --known known.toml -- {BACKEND}"))
+    workdir
+        .sh(&format!("faultsweep --known known.toml -- {BACKEND}"))
         .exits(0)
         .says("10 findings accepted");
     assert!(
-        desk.report()
+        workdir
+            .report()
             .trials()
             .iter()
             .all(|trial| (trial.json["known"] == "see the tracker") == trial.is_finding())
     );
 
-    let known = desk.read("known.toml");
+    let known = workdir.read("known.toml");
     for removed in 1..entries(&known).len() {
         let mut rest = entries(&known);
         rest.remove(removed);
-        desk.write("less.toml", rest.concat());
-        desk.sh("faultsweep report --known less.toml")
+        workdir.write("less.toml", rest.concat());
+        workdir
+            .sh("faultsweep report --known less.toml")
             .exits(1)
             .says("9 findings accepted");
     }
 
     // Writing again adds only what is missing, and leaves people's words alone.
     let edited = format!("# ours\n{}", entries(&known)[..3].concat());
-    desk.write("known.toml", &edited);
-    desk.sh("faultsweep known known.toml")
+    workdir.write("known.toml", &edited);
+    workdir
+        .sh("faultsweep known known.toml")
         .exits(0)
         .says("8 entries added");
-    assert!(desk.read("known.toml").starts_with(&edited));
-    desk.sh("faultsweep report --known known.toml").exits(0);
+    assert!(workdir.read("known.toml").starts_with(&edited));
+    workdir.sh("faultsweep report --known known.toml").exits(0);
 }
 
 #[test]
 fn known_entries_outlive_a_rebuild_and_a_worse_or_further_finding_is_new() {
-    let desk = Desk::with_lavapipe();
+    let workdir = Workdir::with_lavapipe();
     let shader = shader(&source("vulkan/square.comp"));
     let sweep = |padding: &str, flaws: &str| {
         let program = compile(
@@ -55,21 +60,22 @@ fn known_entries_outlive_a_rebuild_and_a_worse_or_further_finding_is_new() {
             "planted",
             &["-lvulkan", "-lm", &format!("-falign-functions={padding}")],
         );
-        desk.sh(&format!(
+        workdir.sh(&format!(
             "faultsweep --only 'vkCreate*r*' --known known.toml -- {program} {shader} {flaws}"
         ))
     };
     let site_ids = || {
-        desk.report()
+        workdir
+            .report()
             .trials()
             .iter()
             .map(|trial| trial.get("site").to_owned())
             .collect::<BTreeSet<_>>()
     };
-    desk.write("known.toml", "");
+    workdir.write("known.toml", "");
     sweep("1", "crash").exits(1);
     let before = site_ids();
-    desk.sh("faultsweep known known.toml").exits(0);
+    workdir.sh("faultsweep known known.toml").exits(0);
     sweep("256", "crash").exits(0);
     assert!(
         before.is_disjoint(&site_ids()),
@@ -83,11 +89,12 @@ fn known_entries_outlive_a_rebuild_and_a_worse_or_further_finding_is_new() {
 
 #[test]
 fn an_entry_accepts_only_what_its_keys_say() {
-    let desk = Desk::new();
-    desk.sh(&format!(
-        "faultsweep --only graph_compute --faults failed,device_lost -- {BACKEND}"
-    ))
-    .exits(1);
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!(
+            "faultsweep --only graph_compute --faults failed,device_lost -- {BACKEND}"
+        ))
+        .exits(1);
     for (keys, code) in [
         ("verdict = 'swallowed'", 0),
         ("verdict = 'crashed'", 0),
@@ -103,12 +110,12 @@ fn an_entry_accepts_only_what_its_keys_say() {
         ("verdict = 'swallowed'\ndevice = 1", 1),
         ("verdict = 'swallowed'\nsymbol = '*::upload'", 1),
     ] {
-        desk.write(
+        workdir.write(
             "known.toml",
             format!("[[known]]\nfunction = 'point'\nreason = 'r'\n{keys}\n"),
         );
         assert_eq!(
-            desk.sh("faultsweep report --known known.toml").code,
+            workdir.sh("faultsweep report --known known.toml").code,
             Some(code),
             "{keys}"
         );
@@ -117,8 +124,9 @@ fn an_entry_accepts_only_what_its_keys_say() {
 
 #[test]
 fn a_known_file_loads_however_it_was_saved_and_a_mistake_is_named_with_its_line() {
-    let desk = Desk::new();
-    desk.sh(&format!("faultsweep --only 'host*' -- {BACKEND}"))
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!("faultsweep --only 'host*' -- {BACKEND}"))
         .exits(1);
     let clean = "# é\n\n[[known]]\nfunction = \"charge\"\nverdict = \"crashed\"\nreason = \"r\"\n";
     let utf16: Vec<u8> = format!("\u{feff}{clean}")
@@ -130,8 +138,8 @@ fn a_known_file_loads_however_it_was_saved_and_a_mistake_is_named_with_its_line(
         clean.replace('\n', "\r\n").into_bytes(),
         utf16,
     ] {
-        desk.write("known.toml", saved);
-        desk.sh("faultsweep report --known known.toml").exits(0);
+        workdir.write("known.toml", saved);
+        workdir.sh("faultsweep report --known known.toml").exits(0);
     }
     for (from, to, expected) in [
         ("verdict", "verdikt", "line 5: unknown field `verdikt`"),
@@ -146,12 +154,14 @@ fn a_known_file_loads_however_it_was_saved_and_a_mistake_is_named_with_its_line(
         ),
         ("# é", "format = 2", "use a newer faultsweep"),
     ] {
-        desk.write("known.toml", clean.replace(from, to).replace('\n', "\r\n"));
-        desk.sh("faultsweep report --known known.toml")
+        workdir.write("known.toml", clean.replace(from, to).replace('\n', "\r\n"));
+        workdir
+            .sh("faultsweep report --known known.toml")
             .exits(2)
             .says(expected);
     }
-    desk.sh("faultsweep report --known /dev/zero")
+    workdir
+        .sh("faultsweep report --known /dev/zero")
         .exits(2)
         .says("larger than the limit of 8 MiB");
 }
@@ -170,45 +180,54 @@ fn verdicts(report: &Report) -> Vec<String> {
 
 #[test]
 fn shards_merge_into_one_sweep_and_strangers_are_refused() {
-    let desk = Desk::new();
-    desk.sh(&format!("faultsweep --out whole -- {BACKEND}"))
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!("faultsweep --out whole -- {BACKEND}"))
         .exits(1);
-    desk.sh(&format!(
+    workdir.sh(&format!(
         "for k in 0 1 2; do faultsweep --shard $k/3 --out s$k -- {BACKEND}; done"
     ));
-    desk.sh("faultsweep merge s2 s0 s1 --out merged").exits(1);
-    let (whole, merged) = (desk.report_in("whole"), desk.report_in("merged"));
+    workdir
+        .sh("faultsweep merge s2 s0 s1 --out merged")
+        .exits(1);
+    let (whole, merged) = (workdir.report_in("whole"), workdir.report_in("merged"));
     assert_eq!(verdicts(&merged), verdicts(&whole));
     assert!(
         ["summary", "sites", "untried_hits", "complete"]
             .iter()
             .all(|&key| merged.0[key] == whole.0[key])
     );
-    assert!(desk.report_in("s0").trials().len() < whole.trials().len());
+    assert!(workdir.report_in("s0").trials().len() < whole.trials().len());
     let first = merged.trials()[0];
     assert!(
-        desk.read(format!("merged/{}", first.get("log")))
+        workdir
+            .read(format!("merged/{}", first.get("log")))
             .starts_with(first.verdict())
     );
-    desk.sh(&format!("rm -r whole; {}", first.get("replay")))
+    workdir
+        .sh(&format!("rm -r whole; {}", first.get("replay")))
         .says(first.verdict());
 
-    desk.sh("faultsweep merge s0 s2 --out m")
+    workdir
+        .sh("faultsweep merge s0 s2 --out m")
         .exits(2)
         .says("missing: 1/3");
-    desk.sh("faultsweep merge s0 s1 s1 s2 --out m")
+    workdir
+        .sh("faultsweep merge s0 s1 s1 s2 --out m")
         .exits(2)
         .says("given twice");
-    desk.sh("faultsweep merge s0 s1 s2 --out s1")
+    workdir
+        .sh("faultsweep merge s0 s1 s2 --out s1")
         .exits(2)
         .says("one of the shards");
-    desk.sh(&format!(
+    workdir.sh(&format!(
         "faultsweep --shard 1/3 --modes once --out other -- {BACKEND}"
     ));
-    desk.sh("faultsweep merge s0 other s2 --out m")
+    workdir
+        .sh("faultsweep merge s0 other s2 --out m")
         .exits(2)
         .says("another plan");
-    let empty = desk.sh(&format!("for k in 0 1; do faultsweep --only 'host*' --shard $k/2 -- {BACKEND} >/dev/null; echo $?; done"));
+    let empty = workdir.sh(&format!("for k in 0 1; do faultsweep --only 'host*' --shard $k/2 -- {BACKEND} >/dev/null; echo $?; done"));
     assert_eq!(
         empty.stdout.lines().collect::<BTreeSet<_>>(),
         ["0", "1"].into(),
@@ -218,50 +237,60 @@ fn shards_merge_into_one_sweep_and_strangers_are_refused() {
 
 #[test]
 fn resume_refuses_another_program_or_plan_and_keeps_the_trials() {
-    let desk = Desk::new();
-    desk.write("program.sh", BACKEND);
-    desk.sh("faultsweep --only upload -- sh program.sh")
+    let workdir = Workdir::new();
+    workdir.write("program.sh", BACKEND);
+    workdir
+        .sh("faultsweep --only upload -- sh program.sh")
         .exits(1);
-    let before = verdicts(&desk.report());
-    desk.sh("faultsweep --resume --only 'host*' -- sh program.sh")
+    let before = verdicts(&workdir.report());
+    workdir
+        .sh("faultsweep --resume --only 'host*' -- sh program.sh")
         .exits(2)
         .says("--only differs: this sweep has `host*`, and the other has `upload`");
-    desk.write("program.sh", format!("{BACKEND} # edited"));
-    desk.sh("faultsweep --resume --only upload -- sh program.sh")
+    workdir.write("program.sh", format!("{BACKEND} # edited"));
+    workdir
+        .sh("faultsweep --resume --only upload -- sh program.sh")
         .exits(2)
         .says("the program has changed");
-    assert_eq!(verdicts(&desk.report()), before);
+    assert_eq!(verdicts(&workdir.report()), before);
 }
 
 #[test]
 fn a_second_sweep_keeps_the_first_and_other_peoples_files() {
-    let desk = Desk::new();
-    desk.sh("mkdir out theirs; echo mine >out/notes; echo '{}' >theirs/report.json")
+    let workdir = Workdir::new();
+    workdir
+        .sh("mkdir out theirs; echo mine >out/notes; echo '{}' >theirs/report.json")
         .exits(0);
-    desk.sh(&format!("faultsweep --out out --only 'host*' -- {BACKEND}"))
+    workdir
+        .sh(&format!("faultsweep --out out --only 'host*' -- {BACKEND}"))
         .exits(1);
-    desk.sh(&format!(
-        "faultsweep --out out --only 'transient*' -- {BACKEND}"
-    ))
-    .exits(1)
-    .says("earlier/1");
-    assert_eq!(tally(desk.report_in("out/earlier/1").trials()), "1 crashed");
-    assert_eq!(tally(desk.report_in("out").trials()), "1 misreported");
-    assert_eq!(desk.read("out/notes"), "mine\n");
-    desk.sh(&format!("faultsweep --out theirs -- {BACKEND}"))
+    workdir
+        .sh(&format!(
+            "faultsweep --out out --only 'transient*' -- {BACKEND}"
+        ))
+        .exits(1)
+        .says("earlier/1");
+    assert_eq!(
+        tally(workdir.report_in("out/earlier/1").trials()),
+        "1 crashed"
+    );
+    assert_eq!(tally(workdir.report_in("out").trials()), "1 misreported");
+    assert_eq!(workdir.read("out/notes"), "mine\n");
+    workdir
+        .sh(&format!("faultsweep --out theirs -- {BACKEND}"))
         .exits(2)
         .says("that faultsweep did not write");
-    assert_eq!(desk.read("theirs/report.json"), "{}\n");
+    assert_eq!(workdir.read("theirs/report.json"), "{}\n");
 }
 
 #[test]
 fn a_full_disk_stops_the_sweep_and_loses_no_finished_trial() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     // From the sixth run on, every file that the sweep starts to write is on a full device.
     let fill =
         "echo >>runs; [ $(wc -l <runs) = 6 ] && ln -s /dev/full faultsweep.out/.faultsweep-draft";
-    desk.write("program.sh", format!("{fill}\nexec {BACKEND}"));
-    let ran = desk
+    workdir.write("program.sh", format!("{fill}\nexec {BACKEND}"));
+    let ran = workdir
         .sh("faultsweep --only upload -- sh program.sh")
         .exits(70)
         .says("No space left on device");
@@ -270,30 +299,33 @@ fn a_full_disk_stops_the_sweep_and_loses_no_finished_trial() {
         .lines()
         .filter(|line| line.starts_with('['))
         .count();
-    assert_eq!((finished, desk.report().trials().len()), (4, 4));
-    desk.sh("faultsweep --resume --only upload -- sh program.sh")
+    assert_eq!((finished, workdir.report().trials().len()), (4, 4));
+    workdir
+        .sh("faultsweep --resume --only upload -- sh program.sh")
         .exits(1)
         .says("resuming after 4 trials");
-    assert_eq!(tally(desk.report().trials()), "4 leaked, 4 reported");
+    assert_eq!(tally(workdir.report().trials()), "4 leaked, 4 reported");
 }
 
 #[test]
 fn odd_paths_and_arguments_stay_text_and_no_variable_is_stored() {
-    let desk = Desk::new().env("API_KEY", "hunter2-secret");
+    let workdir = Workdir::new().env("API_KEY", "hunter2-secret");
     let odd = r#""$(printf 'a b\047\042$(touch pwned)<&>\033[1m\n\377;')""#;
     let program = format!("sh -c '[ \"$0\" = \"$ODD\" ] && {BACKEND}' {odd}");
-    desk.sh(&format!(
-        "export ODD={odd}; faultsweep --out {odd} --only 'host*' -- {program}"
-    ))
-    .exits(1);
-    desk.sh(&format!("cp -r {odd} copy")).exits(0);
-    let report = desk.report_in("copy");
-    desk.sh(&format!(
-        "export ODD={odd}; {}",
-        report.trials()[0].get("replay")
-    ))
-    .exits(1)
-    .says("crashed");
-    assert!(!desk.path("pwned").exists());
-    desk.sh("grep -r hunter2 copy").exits(1);
+    workdir
+        .sh(&format!(
+            "export ODD={odd}; faultsweep --out {odd} --only 'host*' -- {program}"
+        ))
+        .exits(1);
+    workdir.sh(&format!("cp -r {odd} copy")).exits(0);
+    let report = workdir.report_in("copy");
+    workdir
+        .sh(&format!(
+            "export ODD={odd}; {}",
+            report.trials()[0].get("replay")
+        ))
+        .exits(1)
+        .says("crashed");
+    assert!(!workdir.path("pwned").exists());
+    workdir.sh("grep -r hunter2 copy").exits(1);
 }

@@ -1,7 +1,7 @@
 //! HIP, on the simulated driver and on Debian's library. What it shares with CUDA is tested there.
 
 use crate::common::fixtures::compile;
-use crate::common::{Desk, set, tally};
+use crate::common::{Workdir, set, tally};
 use crate::rig::Simulated::Hip;
 use crate::rig::joined;
 
@@ -11,14 +11,16 @@ fn simulated_program() -> String {
 
 #[test]
 fn a_sweep_passes_a_sound_program_and_finds_the_flaws_of_another() {
-    let (desk, program) = (Hip.desk(), simulated_program());
-    desk.sh(&format!("faultsweep -- '{program}' sound"))
+    let (workdir, program) = (Hip.workdir(), simulated_program());
+    workdir
+        .sh(&format!("faultsweep -- '{program}' sound"))
         .exits(0);
-    assert_eq!(tally(desk.report().trials()), "6 reported");
-    desk.sh(&format!("faultsweep -- '{program}' flawed"))
+    assert_eq!(tally(workdir.report().trials()), "6 reported");
+    workdir
+        .sh(&format!("faultsweep -- '{program}' flawed"))
         .exits(1);
     assert_eq!(
-        desk.report().findings(),
+        workdir.report().findings(),
         set([
             "crashed hipMalloc out_of_memory",
             "swallowed hipMemcpy:DtoH device_lost"
@@ -28,12 +30,13 @@ fn a_sweep_passes_a_sound_program_and_finds_the_flaws_of_another() {
 
 #[test]
 fn corruption_is_planned_only_for_the_copy_to_the_host() {
-    let (desk, program) = (Hip.desk(), simulated_program());
-    desk.sh(&format!(
-        "faultsweep --faults corrupt:zero --only hipMemcpy -- '{program}' sound"
-    ))
-    .exits(1);
-    assert_eq!(tally(desk.report().trials()), "1 swallowed");
+    let (workdir, program) = (Hip.workdir(), simulated_program());
+    workdir
+        .sh(&format!(
+            "faultsweep --faults corrupt:zero --only hipMemcpy -- '{program}' sound"
+        ))
+        .exits(1);
+    assert_eq!(tally(workdir.report().trials()), "1 swallowed");
 }
 
 /// With no device the library fails every call for itself, but never for want of memory.
@@ -41,7 +44,7 @@ fn corruption_is_planned_only_for_the_copy_to_the_host() {
 fn a_failed_allocation_reaches_a_program_through_the_real_library() {
     let program = compile("hip/program.c", "program", &["-lamdhip64"]);
     let lines = |options: &str| {
-        let ran = Desk::new()
+        let ran = Workdir::new()
             .sh(&format!(
                 "faultsweep run {options} -- '{program}' allocate 4096"
             ))
@@ -66,7 +69,11 @@ fn a_failed_allocation_reaches_a_program_through_the_real_library() {
 #[test]
 fn a_missing_device_is_counted_as_the_real_library_counts_it() {
     let script = "count = c_int(7); print(call('GetDeviceCount', byref(count)), count.value)";
-    let real = Hip.at(&Desk::new().env("HIP_VISIBLE_DEVICES", "-1"), "run", script);
+    let real = Hip.at(
+        &Workdir::new().env("HIP_VISIBLE_DEVICES", "-1"),
+        "run",
+        script,
+    );
     assert_eq!(joined(&real), "100 0");
     Hip.prints("--fault hipGetDeviceCount=unavailable", script, "100 0");
 }
@@ -121,9 +128,9 @@ use(0)
                 ("--fault hipMalloc=out_of_memory", 8),
                 ("--limit 1", 8_u64),
             ] {
-                let desk = Hip.desk().env("SIMULATED_ROCM", rocm);
+                let workdir = Hip.workdir().env("SIMULATED_ROCM", rocm);
                 let ran = Hip.at(
-                    &desk,
+                    &workdir,
                     &format!("run {options}"),
                     &format!("SIZE = {size}{prelude}{script}"),
                 );
@@ -200,7 +207,7 @@ print(call('Init', 0), call('SetDevice', 1), attempt('GetDeviceCount'), attempt(
 print(attempt('DeviceGetAttribute', 16, 0), attempt('DeviceGetDefaultMemPool', 0), call('ModuleUnload', module))
 print(call('reset'), call('sync'))";
     let expected = "0 700 | [700, 700, 700] | 700 | 700 700 700 700 700 | 700 700 700 | 700 700";
-    let desk = Hip.desk().env("SIMULATED_ROCM", "7");
+    let workdir = Hip.workdir().env("SIMULATED_ROCM", "7");
     for (options, kernel) in [
         ("run", "fault"),
         (
@@ -208,7 +215,7 @@ print(call('reset'), call('sync'))";
             "scale",
         ),
     ] {
-        let ran = Hip.at(&desk, options, &format!("KERNEL = '{kernel}'{script}"));
+        let ran = Hip.at(&workdir, options, &format!("KERNEL = '{kernel}'{script}"));
         assert_eq!(joined(&ran.exits(0)), expected, "{options}");
     }
 }
@@ -219,7 +226,7 @@ fn a_sweep_says_when_a_real_fault_would_abort() {
         "faultsweep --faults device_lost -- '{}' sound",
         simulated_program()
     );
-    let sweep = |rocm| Hip.desk().env("SIMULATED_ROCM", rocm).sh(&line).exits(0);
+    let sweep = |rocm| Hip.workdir().env("SIMULATED_ROCM", rocm).sh(&line).exits(0);
     sweep("6").says("on HIP 6.3 a real device fault aborts the process");
     let current = sweep("7");
     assert!(!current.to_string().contains("aborts"), "{current}");

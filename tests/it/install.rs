@@ -8,38 +8,41 @@ use serde_json::Value;
 use crate::common::builds::CopyBuild;
 use crate::common::engines::short;
 use crate::common::fixtures::root;
-use crate::common::{Desk, Ran, tally};
+use crate::common::{Ran, Workdir, tally};
 
 /// Makes `checkout`, a repository that holds the source as it is now.
-fn copy_the_source(desk: &Desk) {
+fn copy_the_source(workdir: &Workdir) {
     let script = r#"set -e; mkdir checkout
         git -C "$0" ls-files -z --cached --others --exclude-standard |
             tar -C "$0" --null --ignore-failed-read -T - -cf - | tar -C checkout --touch -xf -
         cd checkout; git init -q; git add .
         git -c user.name=test -c user.email=test@example.invalid commit -qm copy"#;
-    Ran::of(desk.command("sh").args(["-c", script]).arg(root())).exits(0);
+    Ran::of(workdir.command("sh").args(["-c", script]).arg(root())).exits(0);
 }
 
 /// Runs `install` beside a copy of the source in `checkout`, removes all but what it installed, and sweeps llama.cpp.
 fn sweeps_llama_after(build: &CopyBuild, install: &str) {
-    let desk = build
-        .at(Desk::with_lavapipe())
+    let workdir = build
+        .at(Workdir::with_lavapipe())
         .env("CARGO_PROFILE_DEV_DEBUG", "false");
-    copy_the_source(&desk);
-    desk.sh(&format!(
-        "INSTALL=\"cargo install --debug --root $PWD/installed\"; {install}"
-    ))
-    .exits(0);
-    desk.sh("rm -rf checkout packages && mkdir elsewhere")
+    copy_the_source(&workdir);
+    workdir
+        .sh(&format!(
+            "INSTALL=\"cargo install --debug --root $PWD/installed\"; {install}"
+        ))
+        .exits(0);
+    workdir
+        .sh("rm -rf checkout packages && mkdir elsewhere")
         .exits(0);
 
     // The command gets an empty cache. Mesa keeps its own, which takes half a minute to fill.
     let sweep = "MESA_SHADER_CACHE_DIR=${XDG_CACHE_HOME:-$HOME/.cache} XDG_CACHE_HOME=$PWD/cache \
         ../installed/bin/faultsweep --api vulkan --only vkAllocateMemory --modes once --timeout 300";
-    desk.sh(&format!("cd elsewhere && {sweep} -- {} -ngl 99", short()))
+    workdir
+        .sh(&format!("cd elsewhere && {sweep} -- {} -ngl 99", short()))
         .exits(0);
     assert_eq!(
-        tally(desk.report_in("elsewhere/faultsweep.out").trials()),
+        tally(workdir.report_in("elsewhere/faultsweep.out").trials()),
         "7 recovered"
     );
 }
@@ -85,16 +88,17 @@ fn from_packages(build: &CopyBuild) {
 
 fn with_pip(build: &CopyBuild) {
     for source in ["./checkout", "git+file://$PWD/checkout"] {
-        let desk = build
-            .at(Desk::new())
+        let workdir = build
+            .at(Workdir::new())
             .env("CARGO_PROFILE_DEV_DEBUG", "false")
             .env("MATURIN_PEP517_ARGS", "--profile dev");
-        copy_the_source(&desk);
-        desk.sh(&format!(
-            "python3 -m venv venv && venv/bin/pip install --quiet {source} && rm -rf checkout"
-        ))
-        .exits(0);
-        crate::python::package::check_installed(&desk);
+        copy_the_source(&workdir);
+        workdir
+            .sh(&format!(
+                "python3 -m venv venv && venv/bin/pip install --quiet {source} && rm -rf checkout"
+            ))
+            .exits(0);
+        crate::python::package::check_installed(&workdir);
     }
 }
 
@@ -113,11 +117,11 @@ fn from_a_path_from_git_with_pip_and_from_packages() {
 #[ignore = "slow: compiles a copy of the source"]
 fn a_moved_checkout_builds_the_shim_from_where_it_now_is() {
     let build = CopyBuild::wait_for_turn();
-    let desk = build.at(Desk::new());
-    copy_the_source(&desk);
+    let workdir = build.at(Workdir::new());
+    copy_the_source(&workdir);
     let check = "cargo check --locked -p faultsweep-shim --message-format=json";
-    desk.sh(&format!("cd checkout && {check}")).exits(0);
-    let checked = desk.sh(&format!("mv checkout moved && cd moved && {check}"));
+    workdir.sh(&format!("cd checkout && {check}")).exits(0);
+    let checked = workdir.sh(&format!("mv checkout moved && cd moved && {check}"));
 
     let messages = checked.exits(0).stdout;
     let printed_by_build_scripts: String = messages

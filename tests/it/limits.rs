@@ -1,6 +1,6 @@
 //! Input past a limit of docs/limits.md is refused, and the message names the limit.
 
-use crate::common::Desk;
+use crate::common::Workdir;
 use crate::rig::Simulated::Cuda;
 
 #[test]
@@ -12,26 +12,26 @@ fn a_plan_of_over_a_million_trials_is_refused_before_any_runs() {
         .split(' ')
         .map(|name| format!(" --faults CUDA_ERROR_{name}"))
         .collect();
-    let (desk, script) = (
-        Cuda.desk(),
+    let (workdir, script) = (
+        Cuda.workdir(),
         "use(0); print(sum(call('sync') for _ in range(26000)))",
     );
-    Cuda.at(&desk, &format!("--hits all{faults}"), script)
+    Cuda.at(&workdir, &format!("--hits all{faults}"), script)
         .exits(2)
         .says("and the limit is 1000000");
-    assert!(!desk.path("faultsweep.out/report.json").exists());
+    assert!(!workdir.path("faultsweep.out/report.json").exists());
 }
 
 #[test]
 fn a_squeeze_of_over_two_thousand_limits_is_refused_before_any_is_tried() {
-    let (desk, script) = (
-        Cuda.desk(),
+    let (workdir, script) = (
+        Cuda.workdir(),
         "use(0); print(len([new('alloc', 8) for _ in range(2000)]))",
     );
-    Cuda.at(&desk, "squeeze", script)
+    Cuda.at(&workdir, "squeeze", script)
         .exits(3)
         .says("more than 2000 memory boundaries");
-    assert!(!desk.path("faultsweep.out/trials/limit-0.log").exists());
+    assert!(!workdir.path("faultsweep.out/trials/limit-0.log").exists());
 }
 
 #[test]
@@ -40,13 +40,14 @@ fn a_stored_file_of_over_two_gib_is_refused_unread() {
         ("report.json", "report"),
         ("squeeze.json", "replay limit-0"),
     ] {
-        let desk = Desk::new();
+        let workdir = Workdir::new();
         let setting = format!(
             "mkdir faultsweep.out && cd faultsweep.out && touch .faultsweep && truncate -s 2049M {file}"
         );
-        desk.sh(&setting).exits(0);
+        workdir.sh(&setting).exits(0);
         // Reading it would not fit in this much memory.
-        desk.sh(&format!("ulimit -v 500000; faultsweep {command}"))
+        workdir
+            .sh(&format!("ulimit -v 500000; faultsweep {command}"))
             .exits(2)
             .says(&format!("{file} is larger than the limit of 2048 MiB"));
     }
@@ -60,7 +61,7 @@ fn too_many_jobs_shards_or_rules_are_usage_errors() {
         ("--shard 0/10001", "10000"),
         (&format!("run --fault '{rules}'"), "64"),
     ] {
-        Desk::new()
+        Workdir::new()
             .sh(&format!("faultsweep {arguments} -- true"))
             .exits(2)
             .says(limit);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::common::engines::{llama, long, short, tiny_model};
 use crate::common::fixtures::compile;
-use crate::common::{Desk, Report, Trial, tally};
+use crate::common::{Report, Trial, Workdir, tally};
 
 const ALLOCATE: &str = "ggml_backend_buft_alloc_buffer";
 const COMPUTE: &str = "ggml_backend_graph_compute_async";
@@ -20,13 +20,14 @@ pub fn to_the_last_line(job: &str) -> String {
     format!("LD_PRELOAD='{library}' {job}")
 }
 
-/// A desk and the short job on lavapipe, with its shaders compiled so that a time limit can be short.
-fn on_vulkan() -> (Desk, String) {
-    let (desk, job) = (Desk::with_lavapipe(), short() + " -ngl 99");
-    desk.sh(&to_the_last_line(&job))
+/// A working directory and the short job on lavapipe, with its shaders compiled so that a time limit can be short.
+fn on_vulkan() -> (Workdir, String) {
+    let (workdir, job) = (Workdir::with_lavapipe(), short() + " -ngl 99");
+    workdir
+        .sh(&to_the_last_line(&job))
         .exits(0)
         .says("hello pe we hi hi va je bu ai");
-    (desk, job)
+    (workdir, job)
 }
 
 fn signals(trials: Vec<Trial>) -> BTreeSet<i64> {
@@ -48,12 +49,13 @@ fn site_ids(report: &Report) -> Vec<&str> {
 #[test]
 #[ignore = "needs micromamba"]
 fn vulkan_out_of_memory_at_every_site() {
-    let (desk, job) = on_vulkan();
-    desk.sh(&format!(
-        "faultsweep --api vulkan --faults {OOM} --hits first --jobs 2 --timeout 15 -- {job}"
-    ))
-    .exits(1);
-    let report = desk.report();
+    let (workdir, job) = on_vulkan();
+    workdir
+        .sh(&format!(
+            "faultsweep --api vulkan --faults {OOM} --hits first --jobs 2 --timeout 15 -- {job}"
+        ))
+        .exits(1);
+    let report = workdir.report();
     let at = |function, mode| report.select(function, OOM, mode);
     assert_eq!(tally(at("vkAllocateMemory", "once")), "7 recovered");
     assert_eq!(
@@ -95,18 +97,19 @@ fn vulkan_out_of_memory_at_every_site() {
         first_crash["location"]["symbol"],
         "ggml_backend_vk_graph_compute"
     );
-    let explained = desk
+    let explained = workdir
         .sh(&format!("faultsweep explain {}", first_crash["id"]))
         .exits(0)
         .stdout;
     let line = explained
         .lines()
         .find(|line| line.starts_with("faultsweep run"));
-    desk.sh(line.unwrap())
+    workdir
+        .sh(line.unwrap())
         .exits(128 + libc::SIGABRT)
         .says("ErrorOutOfDeviceMemory");
 
-    let listed = desk
+    let listed = workdir
         .sh(&format!(
             "faultsweep --api vulkan --faults {OOM} --list -- {job}"
         ))
@@ -125,7 +128,7 @@ fn vulkan_out_of_memory_at_every_site() {
         .filter(|trial| trial.is_finding())
     {
         if replayed.insert((trial.get("function"), trial.verdict())) {
-            let replay = desk.sh(trial.get("replay")).exits(1);
+            let replay = workdir.sh(trial.get("replay")).exits(1);
             assert!(replay.stdout.starts_with(trial.verdict()), "{replay}");
         }
     }
@@ -134,19 +137,20 @@ fn vulkan_out_of_memory_at_every_site() {
 #[test]
 #[ignore = "needs micromamba"]
 fn vulkan_output_is_unchanged_with_no_rule_and_dropped_dispatches_are_swallowed() {
-    let (desk, job) = on_vulkan();
+    let (workdir, job) = on_vulkan();
     assert_eq!(
-        desk.sh(&to_the_last_line(&format!("faultsweep run -- {job}")))
+        workdir
+            .sh(&to_the_last_line(&format!("faultsweep run -- {job}")))
             .exits(0)
             .stdout,
-        desk.sh(&to_the_last_line(&job)).stdout
+        workdir.sh(&to_the_last_line(&job)).stdout
     );
-    desk.sh(&format!("faultsweep --only vkCmdDispatch --faults drop --modes repeat --hits first --jobs 2 -- {job}")).exits(1);
-    assert_eq!(tally(desk.report().trials()), "10 swallowed");
+    workdir.sh(&format!("faultsweep --only vkCmdDispatch --faults drop --modes repeat --hits first --jobs 2 -- {job}")).exits(1);
+    assert_eq!(tally(workdir.report().trials()), "10 swallowed");
 }
 
-fn bands(desk: &Desk) -> Vec<(u64, u64, String)> {
-    let bands = desk.json("faultsweep.out/squeeze.json")["bands"]
+fn bands(workdir: &Workdir) -> Vec<(u64, u64, String)> {
+    let bands = workdir.json("faultsweep.out/squeeze.json")["bands"]
         .as_array()
         .unwrap()
         .clone();
@@ -163,12 +167,13 @@ fn bands(desk: &Desk) -> Vec<(u64, u64, String)> {
 #[test]
 #[ignore = "needs micromamba"]
 fn vulkan_squeeze_finds_a_crashing_band_above_limits_that_work() {
-    let (desk, job) = on_vulkan();
-    desk.sh(&format!(
-        "faultsweep squeeze --api vulkan --jobs 2 -- {job}"
-    ))
-    .exits(1);
-    let bands = bands(&desk);
+    let (workdir, job) = on_vulkan();
+    workdir
+        .sh(&format!(
+            "faultsweep squeeze --api vulkan --jobs 2 -- {job}"
+        ))
+        .exits(1);
+    let bands = bands(&workdir);
     let verdicts: Vec<_> = bands.iter().map(|band| band.2.as_str()).collect();
     assert!(
         verdicts.ends_with(&["recovered", "crashed", "recovered"]),
@@ -179,21 +184,24 @@ fn vulkan_squeeze_finds_a_crashing_band_above_limits_that_work() {
 #[test]
 #[ignore = "needs micromamba"]
 fn a_known_file_and_shards_gate_the_vulkan_sweep() {
-    let (desk, job) = on_vulkan();
+    let (workdir, job) = on_vulkan();
     let sweep = |options: &str| {
-        desk.sh(&format!(
+        workdir.sh(&format!(
             "faultsweep --api vulkan --only 'vk*Memory' --jobs 2 {options} -- {job}"
         ))
     };
     sweep("--out whole").exits(1);
-    desk.sh("faultsweep known --out whole known.toml").exits(0);
+    workdir
+        .sh("faultsweep known --out whole known.toml")
+        .exits(0);
     for shard in 0..3 {
         sweep(&format!(
             "--known known.toml --shard {shard}/3 --out s{shard}"
         ))
         .exits(0);
     }
-    desk.sh("faultsweep merge s0 s1 s2 --known known.toml")
+    workdir
+        .sh("faultsweep merge s0 s1 s2 --known known.toml")
         .exits(0);
     let verdicts = |report: Report| {
         report
@@ -202,20 +210,24 @@ fn a_known_file_and_shards_gate_the_vulkan_sweep() {
             .map(|trial| [trial.get("id"), trial.verdict()].join(" "))
             .collect::<Vec<_>>()
     };
-    assert_eq!(verdicts(desk.report()), verdicts(desk.report_in("whole")));
+    assert_eq!(
+        verdicts(workdir.report()),
+        verdicts(workdir.report_in("whole"))
+    );
 
-    let known = desk.read("known.toml");
-    desk.write("known.toml", &known[..known.rfind("[[known]]").unwrap()]);
-    desk.sh("faultsweep report --known known.toml").exits(1);
+    let known = workdir.read("known.toml");
+    workdir.write("known.toml", &known[..known.rfind("[[known]]").unwrap()]);
+    workdir.sh("faultsweep report --known known.toml").exits(1);
 }
 
 #[test]
 #[ignore = "needs micromamba"]
 fn ggml_failures_in_a_short_job_are_reported_and_nan_is_swallowed() {
-    let desk = Desk::new();
-    desk.sh(&format!("faultsweep --api ggml -- {}", short()))
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!("faultsweep --api ggml -- {}", short()))
         .exits(0);
-    let report = desk.report();
+    let report = workdir.report();
     assert_eq!(
         tally(report.select(ALLOCATE, OOM, "once")),
         "3 reported",
@@ -228,25 +240,26 @@ fn ggml_failures_in_a_short_job_are_reported_and_nan_is_swallowed() {
     for trial in report.select(COMPUTE, OOM, "once") {
         assert!(
             trial.verdict() == "reported"
-                && desk
+                && workdir
                     .read(format!("faultsweep.out/{}", trial.get("log")))
                     .contains("ret = -2")
         );
     }
-    desk.sh(&format!(
-        "faultsweep --api ggml --faults corrupt:nan --modes once -- {}",
-        short()
-    ))
-    .exits(1);
-    assert_eq!(tally(desk.report().trials()), "2 swallowed");
+    workdir
+        .sh(&format!(
+            "faultsweep --api ggml --faults corrupt:nan --modes once -- {}",
+            short()
+        ))
+        .exits(1);
+    assert_eq!(tally(workdir.report().trials()), "2 swallowed");
 }
 
 #[test]
 #[ignore = "needs micromamba"]
 fn ggml_timings_and_silent_faults_do_what_they_say() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let run = |rule: &str| {
-        desk.sh(&format!(
+        workdir.sh(&format!(
             "faultsweep run --events events --fault {rule} -- {}",
             short()
         ))
@@ -271,22 +284,23 @@ fn ggml_timings_and_silent_faults_do_what_they_say() {
     run("ggml_graph_compute=failed")
         .exits(0)
         .says("never fired");
-    assert_eq!(desk.read("events").matches(COMPUTE).count(), 8);
+    assert_eq!(workdir.read("events").matches(COMPUTE).count(), 8);
 
-    desk.sh(&format!("faultsweep --only {COMPUTE} --faults drop,hang --modes once --hits first --timeout 5 -- {}", short())).exits(1);
-    assert_eq!(tally(desk.report().trials()), "1 hung, 1 swallowed");
+    workdir.sh(&format!("faultsweep --only {COMPUTE} --faults drop,hang --modes once --hits first --timeout 5 -- {}", short())).exits(1);
+    assert_eq!(tally(workdir.report().trials()), "1 hung, 1 swallowed");
 }
 
 #[test]
 #[ignore = "needs micromamba"]
 fn ggml_long_job_swallows_the_cache_shift_and_crashes_on_reallocation() {
-    let desk = Desk::new();
-    desk.sh(&format!(
-        "faultsweep --api ggml --faults {OOM} --jobs 2 -- {}",
-        long()
-    ))
-    .exits(1);
-    let report = desk.report();
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!(
+            "faultsweep --api ggml --faults {OOM} --jobs 2 -- {}",
+            long()
+        ))
+        .exits(1);
+    let report = workdir.report();
     let findings: Vec<_> = report
         .trials()
         .into_iter()
@@ -329,7 +343,8 @@ fn ggml_long_job_swallows_the_cache_shift_and_crashes_on_reallocation() {
         (&279_552.into(), &11.into())
     );
 
-    desk.sh(&format!("faultsweep run --no-realloc -- {}", long()))
+    workdir
+        .sh(&format!("faultsweep run --no-realloc -- {}", long()))
         .exits(128 + 11)
         .says("needs 279552 bytes")
         .says(crash.get("site"));
@@ -338,8 +353,9 @@ fn ggml_long_job_swallows_the_cache_shift_and_crashes_on_reallocation() {
 #[test]
 #[ignore = "needs micromamba"]
 fn ggml_squeeze_gives_the_exact_bands() {
-    let desk = Desk::new();
-    desk.sh(&format!("faultsweep squeeze -- {}", long()))
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!("faultsweep squeeze -- {}", long()))
         .exits(1);
     let expected = [
         (0, 399_763, "reported"),
@@ -347,21 +363,22 @@ fn ggml_squeeze_gives_the_exact_bands() {
         (481_812, 481_812, "recovered"),
     ];
     assert_eq!(
-        bands(&desk),
+        bands(&workdir),
         expected.map(|(from, to, verdict)| (from, to, verdict.to_owned()))
     );
-    let squeeze = desk.json("faultsweep.out/squeeze.json");
+    let squeeze = workdir.json("faultsweep.out/squeeze.json");
     assert!(squeeze["smallest_limit"] == 481_812 && squeeze["runs"].as_u64() < Some(28));
-    desk.sh(&format!(
-        "GGML_POOL_LIMIT_MB=481811B faultsweep run -- {}",
-        long()
-    ))
-    .exits(128 + 11);
+    workdir
+        .sh(&format!(
+            "GGML_POOL_LIMIT_MB=481811B faultsweep run -- {}",
+            long()
+        ))
+        .exits(128 + 11);
 }
 
-fn sweep_server(options: &str, request: &str) -> Desk {
-    let desk = Desk::new();
-    desk.write(
+fn sweep_server(options: &str, request: &str) -> Workdir {
+    let workdir = Workdir::new();
+    workdir.write(
         "request.json",
         format!(r#"{{"prompt":"hello","n_predict":8,"temperature":0,"seed":1{request}}}"#),
     );
@@ -372,16 +389,16 @@ fn sweep_server(options: &str, request: &str) -> Desk {
     );
     let ready = "curl -sf http://127.0.0.1:{port}/health";
     let probe = "curl -sS --fail-with-body http://127.0.0.1:{port}/completion -d @request.json";
-    desk.sh(&format!("faultsweep --api ggml --jobs 2 --modes once {options} --ready '{ready}' --probe '{probe}' -- {server}")).exits(1);
-    desk
+    workdir.sh(&format!("faultsweep --api ggml --jobs 2 --modes once {options} --ready '{ready}' --probe '{probe}' -- {server}")).exits(1);
+    workdir
 }
 
 #[test]
 #[ignore = "needs micromamba"]
 fn the_server_tells_its_client_compute_error_for_out_of_memory() {
     for (request, last_exit_code) in [("", 22), (r#","stream":true"#, 0)] {
-        let desk = sweep_server(&format!("--only {COMPUTE}"), request);
-        let report = desk.report();
+        let workdir = sweep_server(&format!("--only {COMPUTE}"), request);
+        let report = workdir.report();
         let in_request = |fault| {
             report
                 .select(COMPUTE, fault, "once")
@@ -404,10 +421,12 @@ fn the_server_tells_its_client_compute_error_for_out_of_memory() {
             cause["location"]["symbol"],
             "server_context_impl::update_slots"
         );
-        desk.sh(&format!("faultsweep explain {}", cause["id"]))
+        workdir
+            .sh(&format!("faultsweep explain {}", cause["id"]))
             .says("ggml -2 → llama_decode -2 → client \"Compute error.\"");
         assert!(
-            desk.read(format!("faultsweep.out/{}", last.get("log")))
+            workdir
+                .read(format!("faultsweep.out/{}", last.get("log")))
                 .contains("ret = -2"),
             "its own log has the cause"
         );
@@ -417,8 +436,8 @@ fn the_server_tells_its_client_compute_error_for_out_of_memory() {
 #[test]
 #[ignore = "needs micromamba"]
 fn back_end_sampling_aborts_the_server() {
-    let desk = sweep_server(&format!("--only {ALLOCATE}"), r#","backend_sampling":true"#);
-    let report = desk.report();
+    let workdir = sweep_server(&format!("--only {ALLOCATE}"), r#","backend_sampling":true"#);
+    let report = workdir.report();
     let aborted = |trial: &Trial| {
         trial.is_under("update_slots") && trial.verdict() == "crashed" && trial.json["signal"] == 6
     };

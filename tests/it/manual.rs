@@ -1,6 +1,6 @@
 //! The manual's commands run as written, exit as it says, and print what it says that they print.
 
-use crate::common::Desk;
+use crate::common::Workdir;
 use crate::common::fixtures::root;
 
 const MARK: &str = "--- the next block ---";
@@ -46,21 +46,21 @@ fn with_exit_checks(script: &str) -> String {
 
 /// Runs the `sh` blocks of `text` in one shell, and says how they departed from it.
 fn run(text: &str) -> Result<(), String> {
-    run_at(&Desk::new(), text)
+    run_at(&Workdir::new(), text)
 }
 
 /// [`run`], in a folder that may have been prepared.
-pub fn run_at(desk: &Desk, text: &str) -> Result<(), String> {
+pub fn run_at(workdir: &Workdir, text: &str) -> Result<(), String> {
     let steps = steps(text);
-    std::os::unix::fs::symlink(root().join("scripts"), desk.path("scripts")).unwrap();
+    std::os::unix::fs::symlink(root().join("scripts"), workdir.path("scripts")).unwrap();
     let mut whole = PRELUDE.to_owned();
     for (script, _) in &steps {
         whole += &format!("{}echo '{MARK}'\n", with_exit_checks(script));
     }
-    desk.write("manual.sh", &whole);
+    workdir.write("manual.sh", &whole);
     // A pipe would be held open by a server that a failed script has left running.
-    let ran = desk.sh("bash manual.sh >printed 2>&1");
-    let printed = desk.read("printed");
+    let ran = workdir.sh("bash manual.sh >printed 2>&1");
+    let printed = workdir.read("printed");
     if ran.code != Some(0) || printed.matches(MARK).count() != steps.len() {
         let numbered = whole.lines().zip(1..);
         let numbered: String = numbered

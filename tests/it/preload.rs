@@ -3,17 +3,22 @@
 use std::process::Command;
 
 use crate::common::fixtures::{cached, compile, source};
-use crate::common::{Desk, FAULTSWEEP, Ran};
+use crate::common::{FAULTSWEEP, Ran, Workdir};
 use crate::rig::Simulated::Cuda;
 use crate::rig::{SHIM, python};
 
 /// Runs `command` alone, in a run, and with only the shim. All must agree; gives the first.
 #[track_caller]
 fn unchanged(preload: &str, command: &[&str]) -> Ran {
-    let desk = Desk::new().env("LD_PRELOAD", preload);
-    let alone = Ran::of(desk.command(command[0]).args(&command[1..]));
-    let in_run = Ran::of(desk.command(FAULTSWEEP).args(["run", "--"]).args(command));
-    let mut shimmed = desk.command(command[0]);
+    let workdir = Workdir::new().env("LD_PRELOAD", preload);
+    let alone = Ran::of(workdir.command(command[0]).args(&command[1..]));
+    let in_run = Ran::of(
+        workdir
+            .command(FAULTSWEEP)
+            .args(["run", "--"])
+            .args(command),
+    );
+    let mut shimmed = workdir.command(command[0]);
     shimmed
         .args(&command[1..])
         .env("LD_PRELOAD", format!("{preload}:{SHIM}"));
@@ -37,7 +42,7 @@ fn interposer(added: u32) -> String {
 
 #[test]
 fn the_shim_is_loaded_in_a_run() {
-    Desk::new()
+    Workdir::new()
         .sh("faultsweep run -- cat /proc/self/maps")
         .exits(0)
         .says("libfaultsweep_shim.so");
@@ -145,12 +150,13 @@ fn a_weak_reference_finds_no_device() {
 #[test]
 fn address_sanitizer_runs_and_still_finds_errors() {
     let program = compile("preload/overflow.c", "overflow", &["-fsanitize=address"]);
-    let desk = Desk::new().env("ASAN_OPTIONS", "exitcode=9");
-    let clean = desk
+    let workdir = Workdir::new().env("ASAN_OPTIONS", "exitcode=9");
+    let clean = workdir
         .sh(&format!("faultsweep run -- '{program}' 3"))
         .exits(0);
     assert_eq!((&*clean.stdout, &*clean.stderr), ("byte 0\n", ""));
-    desk.sh(&format!("faultsweep run -- '{program}' 4"))
+    workdir
+        .sh(&format!("faultsweep run -- '{program}' 4"))
         .exits(9)
         .says("heap-buffer-overflow");
 }
@@ -170,7 +176,7 @@ fn unload_twice(function: &str, dependency: &str, scope: &str) -> String {
     let plug_in = library("preload/unloading.c", "libcalls.so", &[&call, dependency]);
     let host = compile("preload/unloading.c", "unloading", &[]);
     let line = format!("faultsweep run -- {host} {scope} {plug_in} {dependency}");
-    Cuda.desk().sh(&line).exits(0).stdout
+    Cuda.workdir().sh(&line).exits(0).stdout
 }
 
 #[test]
@@ -213,7 +219,7 @@ fn a_first_call_does_not_deadlock_with_one_from_a_constructor() {
     let plug_in = library("preload/constructor.c", "libconstructor.so", &["-DLIBRARY"]);
     let program = compile("preload/constructor.c", "constructor", &["-rdynamic"]);
     let line = format!("faultsweep run --fault cuInit=delay:0 -- {program} {plug_in}");
-    let ran = Cuda.desk().sh(&line).exits(0);
+    let ran = Cuda.workdir().sh(&line).exits(0);
     assert_eq!(ran.stdout, "constructor: 0\nmain: 0\n");
 }
 
@@ -221,7 +227,7 @@ fn fork_among_threads(options: &str, kind: &str) -> String {
     let both = library("preload/forks.cpp", "libboth.so", &["-DLIBRARY"]);
     let program = compile("preload/forks.cpp", "forks", &[&both, "-lstdc++"]);
     let line = format!("faultsweep run {options} -- {program} {kind}");
-    Desk::new().sh(&line).exits(0).stdout
+    Workdir::new().sh(&line).exits(0).stdout
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use crate::common::fixtures::{compile, python_with, source};
-use crate::common::{Desk, FAULTSWEEP, Ran};
+use crate::common::{FAULTSWEEP, Ran, Workdir};
 
 pub const SHIM: &str = concat!(env!("OUT_DIR"), "/libfaultsweep_shim.so");
 /// The folder in which the stand-in device was built.
@@ -56,21 +56,21 @@ impl Simulated {
         compile(file, name, &flags)
     }
 
-    /// A desk at which this is the driver.
-    pub fn desk(self) -> Desk {
+    /// A working directory in which this is the driver.
+    pub fn workdir(self) -> Workdir {
         let library = self.library();
-        Desk::new()
+        Workdir::new()
             .env("LD_LIBRARY_PATH", Path::new(&library).parent().unwrap())
             .env("CUDA_VISIBLE_DEVICES", "0,1")
             .env("HIP_VISIBLE_DEVICES", "0,1")
     }
 
     /// `faultsweep ARGUMENTS -- SCRIPT`, with the helpers of `calls.py`.
-    pub fn at(self, desk: &Desk, arguments: &str, script: &str) -> Ran {
+    pub fn at(self, workdir: &Workdir, arguments: &str, script: &str) -> Ran {
         let named =
             |text: String, (word, names): &(_, [_; 2])| text.replace(word, names[self as usize]);
         let arguments = FUNCTIONS.iter().fold(arguments.to_owned(), named);
-        let mut command = desk.command(FAULTSWEEP);
+        let mut command = workdir.command(FAULTSWEEP);
         command
             .args(arguments.split_whitespace())
             .arg("--")
@@ -87,7 +87,7 @@ impl Simulated {
     #[track_caller]
     pub fn prints(self, options: &str, script: &str, expected: &str) -> Ran {
         let ran = self
-            .at(&self.desk(), &format!("run {options}"), script)
+            .at(&self.workdir(), &format!("run {options}"), script)
             .exits(0);
         assert_eq!(joined(&ran), expected, "{self:?}, {options}{ran}");
         ran

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::process::{Child, Stdio};
 
 use crate::common::fixtures::{PROBE, READY, example, source};
-use crate::common::{Desk, eventually, set, tally};
+use crate::common::{Workdir, eventually, set, tally};
 
 fn server() -> String {
     example("server")
@@ -18,7 +18,7 @@ impl Drop for Running {
     }
 }
 
-fn start(desk: &Desk) -> (Running, u16) {
+fn start(workdir: &Workdir) -> (Running, u16) {
     let program = server();
     let port = TcpListener::bind("127.0.0.1:0")
         .unwrap()
@@ -26,14 +26,16 @@ fn start(desk: &Desk) -> (Running, u16) {
         .unwrap()
         .port();
     let running = Running(
-        desk.command(program)
+        workdir
+            .command(program)
             .arg(port.to_string())
             .stderr(Stdio::null())
             .spawn()
             .unwrap(),
     );
     eventually("the server is ready", || {
-        desk.sh(&format!("curl -sf http://127.0.0.1:{port}/health"))
+        workdir
+            .sh(&format!("curl -sf http://127.0.0.1:{port}/health"))
             .code
             == Some(0)
     });
@@ -42,10 +44,10 @@ fn start(desk: &Desk) -> (Running, u16) {
 
 #[test]
 fn under_a_short_limit_the_client_reads_out_of_memory_and_a_smaller_request_works() {
-    let desk = Desk::new().env("GGML_POOL_LIMIT_MB", "1");
-    let (_running, port) = start(&desk);
+    let workdir = Workdir::new().env("GGML_POOL_LIMIT_MB", "1");
+    let (_running, port) = start(&workdir);
     let ask = |prompt| {
-        desk.sh(&format!(
+        workdir.sh(&format!(
             "curl -sS --fail-with-body --data '{prompt}' http://127.0.0.1:{port}/completion"
         ))
     };
@@ -58,13 +60,14 @@ fn under_a_short_limit_the_client_reads_out_of_memory_and_a_smaller_request_work
 
 #[test]
 fn the_example_servers_sweep_is_clean_at_start_up_and_during_a_request() {
-    let desk = Desk::new();
-    desk.sh(&format!(
-        "faultsweep --jobs 2 {READY} {PROBE} -- {} {{port}}",
-        server()
-    ))
-    .exits(0);
-    let report = desk.report();
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!(
+            "faultsweep --jobs 2 {READY} {PROBE} -- {} {{port}}",
+            server()
+        ))
+        .exits(0);
+    let report = workdir.report();
     assert_eq!(tally(report.trials()), "5 recovered, 11 reported");
     let at = |label| {
         tally(
@@ -82,13 +85,14 @@ fn the_example_servers_sweep_is_clean_at_start_up_and_during_a_request() {
 
 #[test]
 fn each_flaw_shows_through_http_and_a_leak_on_a_server_that_lives_on() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let flaws = "DropToken IgnoreStatus ForgetRelease Unwrap";
-    desk.sh(&format!(
-        "faultsweep --jobs 2 --faults out_of_memory {READY} {PROBE} -- {} {{port}} {flaws}",
-        server()
-    ))
-    .exits(1);
+    workdir
+        .sh(&format!(
+            "faultsweep --jobs 2 --faults out_of_memory {READY} {PROBE} -- {} {{port}} {flaws}",
+            server()
+        ))
+        .exits(1);
     let expected = [
         "crashed charge",
         "misreported charge",
@@ -96,14 +100,18 @@ fn each_flaw_shows_through_http_and_a_leak_on_a_server_that_lives_on() {
         "leaked point",
     ];
     assert_eq!(
-        desk.report().findings(),
+        workdir.report().findings(),
         expected
             .map(|finding| format!("{finding} out_of_memory"))
             .into()
     );
     // The request failed honestly, but the server still holds what it took for it.
     assert_eq!(
-        tally(desk.report().select("point", "out_of_memory", "persistent")),
+        tally(
+            workdir
+                .report()
+                .select("point", "out_of_memory", "persistent")
+        ),
         "1 leaked"
     );
 }
@@ -119,16 +127,16 @@ fn the_verdict_is_on_what_the_client_saw() {
         ("deaf", "transient*", "hung"),
         ("none", "host*", "reported"),
     ] {
-        let desk = Desk::new();
+        let workdir = Workdir::new();
         let probe = "--probe 'curl -sS --fail-with-body http://127.0.0.1:$FAULTSWEEP_PORT/stream'";
         let front = format!(
             "python3 {} {{port}} {habit}",
             source("server/front.py").display()
         );
-        desk.sh(&format!(
+        workdir.sh(&format!(
             "faultsweep --timeout 5 --only '{site}' {READY} {probe} -- {front}"
         ));
-        let report = desk.report();
+        let report = workdir.report();
         assert_eq!(tally(report.trials()), format!("1 {verdict}"), "{habit}");
         assert_eq!(
             report.trials()[0]
@@ -141,54 +149,60 @@ fn the_verdict_is_on_what_the_client_saw() {
 
 #[test]
 fn a_probe_that_hides_the_response_is_told_so() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let silent = PROBE.replace("-sS --fail-with-body", "-sf");
-    desk.sh(&format!(
-        "faultsweep --only 'transient*' {READY} {silent} -- {} {{port}}",
-        server()
-    ))
-    .exits(1)
-    .says("curl -sS --fail-with-body");
+    workdir
+        .sh(&format!(
+            "faultsweep --only 'transient*' {READY} {silent} -- {} {{port}}",
+            server()
+        ))
+        .exits(1)
+        .says("curl -sS --fail-with-body");
     assert_eq!(
-        desk.report().findings(),
+        workdir.report().findings(),
         set(["misreported charge out_of_memory"])
     );
 }
 
 #[test]
 fn a_server_that_never_gets_ready_or_whose_port_is_taken_gets_a_clear_message() {
-    let desk = Desk::new();
-    desk.sh(&format!(
-        "faultsweep --timeout 1 {READY} {PROBE} -- sleep 100"
-    ))
-    .exits(3)
-    .says("never got ready in 1 s");
-    desk.sh(&format!(
-        "faultsweep {READY} {PROBE} -- {} nonsense",
-        server()
-    ))
-    .exits(3)
-    .says("ended before it was ready")
-    .says("usage:");
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!(
+            "faultsweep --timeout 1 {READY} {PROBE} -- sleep 100"
+        ))
+        .exits(3)
+        .says("never got ready in 1 s");
+    workdir
+        .sh(&format!(
+            "faultsweep {READY} {PROBE} -- {} nonsense",
+            server()
+        ))
+        .exits(3)
+        .says("ended before it was ready")
+        .says("usage:");
 
-    let (_running, port) = start(&desk);
+    let (_running, port) = start(&workdir);
     let fixed = |line: String| line.replace("{port}", &port.to_string());
-    desk.sh(&fixed(format!(
-        "faultsweep {READY} {PROBE} -- {} {{port}}",
-        server()
-    )))
-    .exits(3)
-    .says("its port is taken");
-    desk.sh(&fixed(format!(
-        "faultsweep --ready false {PROBE} -- {} {{port}}",
-        server()
-    )))
-    .exits(3)
-    .says("Its port is taken");
-    desk.sh(&fixed(format!(
-        "faultsweep --jobs 2 {READY} {PROBE} -- {} {{port}}",
-        server()
-    )))
-    .exits(2)
-    .says("write {port}");
+    workdir
+        .sh(&fixed(format!(
+            "faultsweep {READY} {PROBE} -- {} {{port}}",
+            server()
+        )))
+        .exits(3)
+        .says("its port is taken");
+    workdir
+        .sh(&fixed(format!(
+            "faultsweep --ready false {PROBE} -- {} {{port}}",
+            server()
+        )))
+        .exits(3)
+        .says("Its port is taken");
+    workdir
+        .sh(&fixed(format!(
+            "faultsweep --jobs 2 {READY} {PROBE} -- {} {{port}}",
+            server()
+        )))
+        .exits(2)
+        .says("write {port}");
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::common::fixtures::{compile, lavapipe, python_with, shader, source};
-use crate::common::{Desk, Ran, eventually, set, tally};
+use crate::common::{Ran, Workdir, eventually, set, tally};
 
 const RIGHT: &str = "2.25 6.25 12.25 20.25 30.25 42.25 56.25 72.25\n";
 const VALIDATION: &str = "VK_LAYER_KHRONOS_validation";
@@ -19,10 +19,11 @@ fn planted() -> String {
 
 #[test]
 fn a_correct_program_gets_a_clean_sweep() {
-    let desk = Desk::with_lavapipe();
-    desk.sh(&format!("faultsweep --layers -- {}", planted()))
+    let workdir = Workdir::with_lavapipe();
+    workdir
+        .sh(&format!("faultsweep --layers -- {}", planted()))
         .exits(0);
-    let report = desk.report();
+    let report = workdir.report();
     assert_eq!(report.0["complete"], true);
     assert_eq!(tally(report.trials()), "3 recovered, 29 reported");
     assert_eq!(
@@ -46,15 +47,15 @@ fn a_correct_program_gets_a_clean_sweep() {
 
 #[test]
 fn each_planted_flaw_gets_its_verdict_and_its_replay_line_repeats_it() {
-    let desk = Desk::with_lavapipe();
+    let workdir = Workdir::with_lavapipe();
     let flaws = "hang crash swallow no-cause wrong-cause wrong-status leak cache noisy";
-    let ran = desk
+    let ran = workdir
         .sh(&format!(
             "faultsweep --timeout 5 --jobs 2 -- {} {flaws}",
             planted()
         ))
         .exits(1);
-    let report = desk.report();
+    let report = workdir.report();
     let expected = set([
         "hung vkCreateFence out_of_memory",
         "crashed vkCreateBuffer out_of_memory",
@@ -85,13 +86,14 @@ fn each_planted_flaw_gets_its_verdict_and_its_replay_line_repeats_it() {
         .filter(|trial| trial.is_finding())
     {
         assert!(
-            desk.read(format!("faultsweep.out/{}", trial.get("log")))
+            workdir
+                .read(format!("faultsweep.out/{}", trial.get("log")))
                 .starts_with(trial.verdict())
         );
         if trial.verdict() == "unreached" {
-            desk.sh("rm first-run").exits(0);
+            workdir.sh("rm first-run").exits(0);
         }
-        let replay = desk.sh(trial.get("replay")).exits(1);
+        let replay = workdir.sh(trial.get("replay")).exits(1);
         assert!(replay.stdout.starts_with(trial.verdict()), "{replay}");
     }
 }
@@ -107,13 +109,14 @@ fn a_wrapper_cannot_hide_a_crash() {
         format!("python3 -c 'import os; os.system(\"exec {crash}\")'"),
         format!("python3 -c 'import subprocess; subprocess.run(\"{crash}\".split())'"),
     ] {
-        let desk = Desk::with_lavapipe();
-        desk.sh(&format!(
-            "faultsweep --only vkCreateBuffer,vkAllocateMemory --modes once -- {wrapper}"
-        ))
-        .exits(1);
+        let workdir = Workdir::with_lavapipe();
+        workdir
+            .sh(&format!(
+                "faultsweep --only vkCreateBuffer,vkAllocateMemory --modes once -- {wrapper}"
+            ))
+            .exits(1);
         assert_eq!(
-            desk.report().findings(),
+            workdir.report().findings(),
             set(["crashed vkCreateBuffer out_of_memory"]),
             "{wrapper}"
         );
@@ -129,12 +132,13 @@ fn a_forked_or_wrapped_program_that_reports_is_no_crash() {
             planted()
         ),
     ] {
-        let desk = Desk::with_lavapipe();
-        desk.sh(&format!(
-            "faultsweep --only vkCreateBuffer,vkQueueSubmit -- {wrapper}"
-        ))
-        .exits(0);
-        assert_eq!(tally(desk.report().trials()), "3 reported", "{wrapper}");
+        let workdir = Workdir::with_lavapipe();
+        workdir
+            .sh(&format!(
+                "faultsweep --only vkCreateBuffer,vkQueueSubmit -- {wrapper}"
+            ))
+            .exits(0);
+        assert_eq!(tally(workdir.report().trials()), "3 reported", "{wrapper}");
     }
 }
 
@@ -145,21 +149,22 @@ fn once_means_once_in_the_whole_process_tree() {
         planted()
     );
     assert_eq!(
-        Desk::with_lavapipe().sh(&line).exits(0).stdout,
+        Workdir::with_lavapipe().sh(&line).exits(0).stdout,
         RIGHT.repeat(2)
     );
 }
 
 #[test]
 fn a_lost_device_takes_its_results_with_it() {
-    let desk = Desk::with_lavapipe();
-    desk.sh(&format!(
-        "faultsweep --only vkWaitForFences --faults device_lost -- {} ignore-wait",
-        planted()
-    ))
-    .exits(1);
+    let workdir = Workdir::with_lavapipe();
+    workdir
+        .sh(&format!(
+            "faultsweep --only vkWaitForFences --faults device_lost -- {} ignore-wait",
+            planted()
+        ))
+        .exits(1);
     assert_eq!(
-        desk.report().findings(),
+        workdir.report().findings(),
         set(["swallowed vkWaitForFences device_lost"])
     );
 }
@@ -175,8 +180,8 @@ fn a_loss_keeps_the_results_that_were_waited_for_and_no_later_ones() {
         ("timeline", "vkWaitSemaphores=device_lost,nth=1", "1.5 2.5"),
         ("timeline", "vkWaitSemaphores=device_lost,nth=2", "0 2.5"),
     ] {
-        let desk = Desk::with_lavapipe().env("VK_INSTANCE_LAYERS", VALIDATION);
-        let ran = desk
+        let workdir = Workdir::with_lavapipe().env("VK_INSTANCE_LAYERS", VALIDATION);
+        let ran = workdir
             .sh(&format!(
                 "faultsweep run --fault {rule} -- {pipelined} {way}"
             ))
@@ -191,13 +196,14 @@ fn a_loss_keeps_the_results_that_were_waited_for_and_no_later_ones() {
 
 #[test]
 fn threads_lose_only_their_own_device() {
-    let desk = Desk::with_lavapipe();
-    desk.sh(&format!(
-        "faultsweep --jobs 2 --only 'vkQueue*,vkWait*,vkAllocateMemory' -- {}",
-        program("threads")
-    ))
-    .exits(0);
-    let report = desk.report();
+    let workdir = Workdir::with_lavapipe();
+    workdir
+        .sh(&format!(
+            "faultsweep --jobs 2 --only 'vkQueue*,vkWait*,vkAllocateMemory' -- {}",
+            program("threads")
+        ))
+        .exits(0);
+    let report = workdir.report();
     assert_eq!(
         tally(report.select("vkQueueSubmit", "device_lost", "once")),
         "2 recovered"
@@ -210,15 +216,15 @@ fn threads_lose_only_their_own_device() {
 
 #[test]
 fn with_no_rule_the_output_is_the_same_byte_for_byte() {
-    let desk = Desk::with_lavapipe();
+    let workdir = Workdir::with_lavapipe();
     for command in [
         format!("{} heap", planted()),
         program("everything"),
         "sh -c 'echo out; echo err >&2; exit 7'".to_owned(),
     ] {
         let (plain, under) = (
-            desk.sh(&command),
-            desk.sh(&format!("faultsweep run -- {command}")),
+            workdir.sh(&command),
+            workdir.sh(&format!("faultsweep run -- {command}")),
         );
         assert!(!plain.stdout.is_empty());
         assert_eq!(
@@ -230,11 +236,12 @@ fn with_no_rule_the_output_is_the_same_byte_for_byte() {
 
 #[test]
 fn validation_below_the_layer_reports_nothing_under_any_fault() {
-    let desk = Desk::with_lavapipe().env("VK_INSTANCE_LAYERS", VALIDATION);
+    let workdir = Workdir::with_lavapipe().env("VK_INSTANCE_LAYERS", VALIDATION);
     // It is on, and it is below: it sees a bad call only if the layer lets that through.
-    desk.sh(&format!("faultsweep run -- {} invalid", planted()))
+    workdir
+        .sh(&format!("faultsweep run -- {} invalid", planted()))
         .says("VUID-VkBufferCreateInfo-size");
-    let hidden = desk
+    let hidden = workdir
         .sh(&format!(
             "faultsweep run --fault vkCreateBuffer=out_of_memory -- {} invalid",
             planted()
@@ -245,13 +252,14 @@ fn validation_below_the_layer_reports_nothing_under_any_fault() {
     let faults = "out_of_memory,device_lost,unavailable,unsupported,device_lost+after,device_lost+deferred,out_of_memory+after";
     let mut swept = BTreeSet::new();
     for name in ["planted", "everything"] {
-        desk.sh(&format!(
-            "faultsweep --layers --jobs 2 --out {name} --faults {faults} -- {}",
-            program(name)
-        ))
-        .exits(0);
-        for trial in desk.report_in(name).trials() {
-            let log = desk.read(format!("{name}/{}", trial.get("log")));
+        workdir
+            .sh(&format!(
+                "faultsweep --layers --jobs 2 --out {name} --faults {faults} -- {}",
+                program(name)
+            ))
+            .exits(0);
+        for trial in workdir.report_in(name).trials() {
+            let log = workdir.read(format!("{name}/{}", trial.get("log")));
             assert!(
                 !log.contains("Validation") && !log.contains("VUID"),
                 "{log}"
@@ -276,16 +284,18 @@ fn validation_below_the_layer_reports_nothing_under_any_fault() {
 
 #[test]
 fn the_layer_loads_beside_the_users_own_search_path() {
-    let desk = Desk::with_lavapipe().env("VK_LAYER_PATH", "/usr/share/vulkan/explicit_layer.d");
-    desk.sh(&format!(
-        "faultsweep run --fault vkCreateFence=out_of_memory -- {}",
-        planted()
-    ))
-    .exits(1);
+    let workdir =
+        Workdir::with_lavapipe().env("VK_LAYER_PATH", "/usr/share/vulkan/explicit_layer.d");
+    workdir
+        .sh(&format!(
+            "faultsweep run --fault vkCreateFence=out_of_memory -- {}",
+            planted()
+        ))
+        .exits(1);
 }
 
 fn run(options: &str, flaws: &str) -> Ran {
-    Desk::with_lavapipe().sh(&format!(
+    Workdir::with_lavapipe().sh(&format!(
         "faultsweep run {options} -- {} {flaws}",
         planted()
     ))
@@ -304,7 +314,7 @@ fn a_limit_refuses_and_shows_in_both_memory_queries() {
         .says("in allocate <");
     for variable in ["GGML_POOL_LIMIT_MB", "GGML_VULKAN_POOL_LIMIT_MB"] {
         let under = |value| {
-            Desk::with_lavapipe()
+            Workdir::with_lavapipe()
                 .env(variable, value)
                 .sh(&format!("faultsweep run -- {} heap", planted()))
         };
@@ -349,8 +359,8 @@ fn rules_pick_calls_by_their_options() {
         .exits(0)
         .says("the rule `vkCreateImage=out_of_memory` never fired");
 
-    let desk = Desk::with_lavapipe();
-    let listed = desk
+    let workdir = Workdir::with_lavapipe();
+    let listed = workdir
         .sh(&format!(
             "faultsweep --list --only vkCreateFence -- {}",
             planted()
@@ -362,7 +372,7 @@ fn rules_pick_calls_by_their_options() {
         &listed[..12],
         planted()
     );
-    desk.sh(&line).exits(1).says("vkCreateFence failed");
+    workdir.sh(&line).exits(1).says("vkCreateFence failed");
 }
 
 #[test]
@@ -388,7 +398,7 @@ fn a_late_error_shows_where_its_timing_says() {
     );
     let line = format!("faultsweep run --serialize -- {}", program("everything"));
     assert_eq!(
-        Desk::with_lavapipe().sh(&line).exits(0).stdout,
+        Workdir::with_lavapipe().sh(&line).exits(0).stdout,
         RIGHT,
         "work that waits for the host is not waited for"
     );
@@ -398,17 +408,17 @@ fn a_late_error_shows_where_its_timing_says() {
 #[test]
 fn a_fault_that_has_not_shown_ends_when_it_is_lifted() {
     let run = |fault: &str, lifts: bool| {
-        let desk = Desk::with_lavapipe();
+        let workdir = Workdir::with_lavapipe();
         let paused = program("paused");
         let line = format!("faultsweep run --fault vkQueueSubmit={fault} -- {paused}");
         std::thread::scope(|scope| {
-            let running = scope.spawn(|| desk.sh(&line));
-            eventually("the program submitted", || desk.path("state").exists());
+            let running = scope.spawn(|| workdir.sh(&line));
+            eventually("the program submitted", || workdir.path("state").exists());
             if lifts {
-                let state = faultsweep_inject::State::open(desk.read("state").as_ref());
+                let state = faultsweep_inject::State::open(workdir.read("state").as_ref());
                 state.unwrap().lift();
             }
-            desk.write("go", "");
+            workdir.write("go", "");
             running.join().unwrap()
         })
     };
@@ -422,30 +432,31 @@ fn a_fault_that_has_not_shown_ends_when_it_is_lifted() {
 
 #[test]
 fn a_hung_device_times_out_only_a_wait_that_has_a_limit() {
-    let sweep = |desk: Desk, timeout| {
-        desk.sh(&format!(
+    let sweep = |workdir: Workdir, timeout| {
+        workdir.sh(&format!(
             "faultsweep --timeout {timeout} --only vkQueueSubmit --faults hang -- {}",
             planted()
         ));
-        tally(desk.report().trials())
+        tally(workdir.report().trials())
     };
-    assert_eq!(sweep(Desk::with_lavapipe(), 5), "1 hung");
+    assert_eq!(sweep(Workdir::with_lavapipe(), 5), "1 hung");
     assert_eq!(
-        sweep(Desk::with_lavapipe().env("WATCHDOG", "1"), 60),
+        sweep(Workdir::with_lavapipe().env("WATCHDOG", "1"), 60),
         "1 reported"
     );
 }
 
 #[test]
 fn corruption_shows_what_a_programs_own_check_misses() {
-    let desk = Desk::with_lavapipe();
+    let workdir = Workdir::with_lavapipe();
     let faults = "drop,corrupt:nan,corrupt:zero,corrupt:bitflip,corrupt:stale";
-    desk.sh(&format!(
-        "faultsweep --faults {faults} -- {} check",
-        planted()
-    ))
-    .exits(1);
-    let report = desk.report();
+    workdir
+        .sh(&format!(
+            "faultsweep --faults {faults} -- {} check",
+            planted()
+        ))
+        .exits(1);
+    let report = workdir.report();
     assert_eq!(
         tally(report.select("vkQueueSubmit", "corrupt:nan", "once")),
         "1 reported"
@@ -467,25 +478,27 @@ fn corruption_shows_what_a_programs_own_check_misses() {
     );
 
     // A tolerance can let a flipped bit through, but never NaN.
-    desk.sh(&format!(
-        "faultsweep --faults corrupt:nan,corrupt:bitflip --nmse 1e9 -- {}",
-        planted()
-    ))
-    .exits(1);
-    assert_eq!(tally(desk.report().trials()), "1 recovered, 1 swallowed");
+    workdir
+        .sh(&format!(
+            "faultsweep --faults corrupt:nan,corrupt:bitflip --nmse 1e9 -- {}",
+            planted()
+        ))
+        .exits(1);
+    assert_eq!(tally(workdir.report().trials()), "1 recovered, 1 swallowed");
     assert_eq!(
-        desk.report().findings(),
+        workdir.report().findings(),
         set(["swallowed vkQueueSubmit corrupt:nan"])
     );
 }
 
 #[test]
 fn squeeze_finds_the_limit_and_the_band_below_it() {
-    let desk = Desk::with_lavapipe();
-    desk.sh(&format!("faultsweep squeeze -- {} grow", planted()))
+    let workdir = Workdir::with_lavapipe();
+    workdir
+        .sh(&format!("faultsweep squeeze -- {} grow", planted()))
         .exits(0)
         .says("the smallest limit that works is 5096 bytes");
-    let bands = &desk.json("faultsweep.out/squeeze.json")["bands"];
+    let bands = &workdir.json("faultsweep.out/squeeze.json")["bands"];
     assert_eq!(
         (&bands[0]["from"], &bands[0]["to"], &bands[0]["verdict"]),
         (&0.into(), &5095.into(), &"reported".into())
@@ -496,31 +509,33 @@ fn squeeze_finds_the_limit_and_the_band_below_it() {
 fn a_python_client_is_swept_as_a_script_and_under_pytest() {
     let python = python_with("vulkan", &["vulkan", "pytest"]).join("bin/python");
     let (python, client) = (python.display(), source("vulkan/test_client.py"));
-    let (desk, only) = (
-        Desk::with_lavapipe().env("PYTHONDONTWRITEBYTECODE", "1"),
+    let (workdir, only) = (
+        Workdir::with_lavapipe().env("PYTHONDONTWRITEBYTECODE", "1"),
         "--only vkAllocateMemory,vkMapMemory",
     );
-    desk.sh(&format!(
-        "faultsweep {only} -- {python} {}",
-        client.display()
-    ))
-    .exits(1);
+    workdir
+        .sh(&format!(
+            "faultsweep {only} -- {python} {}",
+            client.display()
+        ))
+        .exits(1);
     assert_eq!(
-        desk.report().findings(),
+        workdir.report().findings(),
         set(["swallowed vkMapMemory out_of_memory"])
     );
-    assert_eq!(tally(desk.report().trials()), "1 reported, 1 swallowed");
+    assert_eq!(tally(workdir.report().trials()), "1 reported, 1 swallowed");
 
-    desk.sh(&format!(
-        "faultsweep {only} --exit-only -- {python} -m pytest -p no:cacheprovider {}",
-        client.display()
-    ))
-    .exits(0);
-    assert_eq!(tally(desk.report().trials()), "1 reported, 1 unchecked");
+    workdir
+        .sh(&format!(
+            "faultsweep {only} --exit-only -- {python} -m pytest -p no:cacheprovider {}",
+            client.display()
+        ))
+        .exits(0);
+    assert_eq!(tally(workdir.report().trials()), "1 reported, 1 unchecked");
 }
 
-/// Writes the manifest of `layer.c`, built with `flags`, into `folder` of the desk.
-fn install_layer(desk: &Desk, folder: &str, flags: &[&str]) {
+/// Writes the manifest of `layer.c`, built with `flags`, into `folder` of the working directory.
+fn install_layer(workdir: &Workdir, folder: &str, flags: &[&str]) {
     let flags = [&["-shared", "-fPIC"], flags].concat();
     let manifest = serde_json::json!({
         "file_format_version": "1.1.2",
@@ -534,16 +549,17 @@ fn install_layer(desk: &Desk, folder: &str, flags: &[&str]) {
             "disable_environment": { "NO_TEST_LAYER": "1" },
         },
     });
-    std::fs::create_dir_all(desk.path(folder)).unwrap();
-    desk.write(&format!("{folder}/machine.json"), manifest.to_string());
+    std::fs::create_dir_all(workdir.path(folder)).unwrap();
+    workdir.write(&format!("{folder}/machine.json"), manifest.to_string());
 }
 
-/// A desk at which lavapipe looks like a discrete card, with heaps of 768 and 256 MiB.
-fn with_simulated_card() -> Desk {
-    let desk = Desk::with_lavapipe();
-    install_layer(&desk, "layers", &[]);
-    let layers = desk.path("layers");
-    desk.env("VK_ADD_LAYER_PATH", layers)
+/// A working directory in which lavapipe looks like a discrete card, with heaps of 768 and 256 MiB.
+fn with_simulated_card() -> Workdir {
+    let workdir = Workdir::with_lavapipe();
+    install_layer(&workdir, "layers", &[]);
+    let layers = workdir.path("layers");
+    workdir
+        .env("VK_ADD_LAYER_PATH", layers)
         .env("VK_INSTANCE_LAYERS", "VK_LAYER_TEST_machine")
 }
 
@@ -563,37 +579,39 @@ fn the_heaps_of_a_card_add_up_to_the_limit() {
 /// A read of the weights would crash. The small buffer of results is in the same kind of memory.
 #[test]
 fn slow_memory_is_searched_for_results_only_while_there_is_little_of_it() {
-    let desk = with_simulated_card();
+    let workdir = with_simulated_card();
     let options = "--only vkQueueSubmit,vkWaitForFences --faults device_lost,corrupt:zero";
-    desk.sh(&format!("faultsweep {options} -- {}", program("weights")))
+    workdir
+        .sh(&format!("faultsweep {options} -- {}", program("weights")))
         .exits(1)
         .says("more than 64 KiB of host-visible memory on a discrete card");
     let expected = set([
         "swallowed vkQueueSubmit corrupt:zero",
         "swallowed vkWaitForFences device_lost",
     ]);
-    assert_eq!(desk.report().findings(), expected);
+    assert_eq!(workdir.report().findings(), expected);
 }
 
 /// The program takes the first device that it is given, which is the last of the driver's.
 #[test]
 fn a_device_has_the_number_that_the_program_sees() {
-    let desk = Desk::new();
-    install_layer(&desk, "data/vulkan/implicit_layer.d", &["-DREVERSED"]);
-    let mut manifest = desk.json(lavapipe());
+    let workdir = Workdir::new();
+    install_layer(&workdir, "data/vulkan/implicit_layer.d", &["-DREVERSED"]);
+    let mut manifest = workdir.json(lavapipe());
     let library = &mut manifest["ICD"]["library_path"];
-    std::fs::copy(library.as_str().unwrap(), desk.path("second.so")).unwrap();
+    std::fs::copy(library.as_str().unwrap(), workdir.path("second.so")).unwrap();
     *library = "./second.so".into();
-    let second = desk.write("second.json", manifest.to_string());
+    let second = workdir.write("second.json", manifest.to_string());
     let (drivers, data) = (
         std::env::join_paths([lavapipe(), second]),
-        desk.path("data"),
+        workdir.path("data"),
     );
-    let desk = desk
+    let workdir = workdir
         .env("VK_DRIVER_FILES", drivers.unwrap())
         .env("XDG_DATA_HOME", data)
         .env("NODEVICE_SELECT", "1");
-    let run = |options: &str| desk.sh(&format!("faultsweep run {options} -- {} heap", planted()));
+    let run =
+        |options: &str| workdir.sh(&format!("faultsweep run {options} -- {} heap", planted()));
     run("--fault vkCreateBuffer=out_of_memory,device=0")
         .exits(1)
         .says("vkCreateBuffer failed");

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use super::fixtures::root;
-use super::{Desk, Ran};
+use super::{Ran, Workdir};
 
 /// With these options, `cargo build` finds the libraries that `scripts/test` has compiled. Asking
 /// for the examples brings in the development dependencies, and so the same features.
@@ -28,12 +28,13 @@ pub fn libraries() -> PathBuf {
     PREFIX.clone()
 }
 
-/// Makes Cargo at `desk` share the checkout's compiled crates. Finished programs go to the desk's
+/// Makes Cargo at `workdir` share the checkout's compiled crates. Finished programs go to the working directory's
 /// own `target`, so that the command under test is never replaced.
-pub fn sharing_the_checkouts_build(desk: Desk) -> Desk {
+pub fn sharing_the_checkouts_build(workdir: Workdir) -> Workdir {
     let build = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    let target = desk.path("target");
-    desk.env("CARGO_BUILD_BUILD_DIR", build)
+    let target = workdir.path("target");
+    workdir
+        .env("CARGO_BUILD_BUILD_DIR", build)
         .env("CARGO_TARGET_DIR", target)
 }
 
@@ -86,9 +87,10 @@ impl CopyBuild {
         self.folder.join("target")
     }
 
-    /// Makes Cargo at `desk` build here.
-    pub fn at(&self, desk: Desk) -> Desk {
-        desk.env("CARGO_HOME", self.cargo_home())
+    /// Makes Cargo at `workdir` build here.
+    pub fn at(&self, workdir: Workdir) -> Workdir {
+        workdir
+            .env("CARGO_HOME", self.cargo_home())
             .env("CARGO_TARGET_DIR", self.target())
             .env("CARGO_BUILD_BUILD_DIR", self.target())
             .env("CARGO_INCREMENTAL", "0")

@@ -17,12 +17,12 @@ use serde_json::Value;
 pub const FAULTSWEEP: &str = env!("CARGO_BIN_EXE_faultsweep");
 
 /// A folder in which the command is run, as a user would run it.
-pub struct Desk {
+pub struct Workdir {
     folder: tempfile::TempDir,
     variables: Vec<(String, std::ffi::OsString)>,
 }
 
-impl Desk {
+impl Workdir {
     pub fn new() -> Self {
         Self {
             folder: tempfile::tempdir().unwrap(),
@@ -30,7 +30,7 @@ impl Desk {
         }
     }
 
-    /// A desk at which Vulkan means lavapipe.
+    /// A working directory in which Vulkan means lavapipe.
     pub fn with_lavapipe() -> Self {
         Self::new()
             .env("VK_DRIVER_FILES", fixtures::lavapipe())

@@ -2,28 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use super::{assert_same_sweep, desk, release};
+use super::{assert_same_sweep, release, workdir};
 use crate::common::builds::libraries;
-use crate::common::{Desk, tally};
+use crate::common::{Workdir, tally};
 
-/// A desk with today's C libraries in `prefix`, and 0.1.0's test programs in `programs`.
-fn desk_with_both_libraries() -> Desk {
-    let desk = desk().env("LIBRARIES", libraries());
-    desk.sh(
-        r#"mkdir prefix && cp -R "$LIBRARIES/include" prefix && ln -s "$LIBRARIES/lib" prefix"#,
-    )
-    .exits(0);
-    // One check in owners.cpp reads the summary's wording.
-    desk.sh(r#"cp -R "$RELEASE/source/capi/tests/programs" . && sed -i 's/.*CHECK.*summary().*//' programs/owners.cpp"#)
+/// A working directory with today's C libraries in `prefix`, and 0.1.0's test programs in `programs`.
+fn workdir_with_both_libraries() -> Workdir {
+    let workdir = workdir().env("LIBRARIES", libraries());
+    workdir
+        .sh(r#"mkdir prefix && cp -R "$LIBRARIES/include" prefix && ln -s "$LIBRARIES/lib" prefix"#)
         .exits(0);
-    desk
+    // One check in owners.cpp reads the summary's wording.
+    workdir.sh(r#"cp -R "$RELEASE/source/capi/tests/programs" . && sed -i 's/.*CHECK.*summary().*//' programs/owners.cpp"#)
+        .exits(0);
+    workdir
 }
 
 /// Builds 0.1.0's test programs with the headers and the shared library under `built_with`, and runs
 /// them with today's shared library.
 fn the_programs_pass(built_with: &str) {
-    let desk = desk_with_both_libraries();
-    let desk = desk.env("LD_LIBRARY_PATH", "prefix/lib");
+    let workdir = workdir_with_both_libraries();
+    let workdir = workdir.env("LD_LIBRARY_PATH", "prefix/lib");
     for (compiler, sources, runs) in [
         ("cc", "ledger.c", &[("", 0)][..]),
         ("cc", "arguments.c", &[("", 0)]),
@@ -41,15 +40,16 @@ fn the_programs_pass(built_with: &str) {
             ],
         ),
     ] {
-        desk.sh(&format!(
+        workdir.sh(&format!(
             r#"kit={built_with}; cd programs && {compiler} -g -pthread -I"$kit/include" {sources} \
                 -L"$kit/lib" -lfaultsweep -o ../program"#
         ))
         .exits(0);
-        desk.sh("ldd program")
+        workdir
+            .sh("ldd program")
             .says("libfaultsweep.so.0 => prefix/lib/");
         for (argument, code) in runs {
-            desk.sh(&format!("./program {argument}")).exits(*code);
+            workdir.sh(&format!("./program {argument}")).exits(*code);
         }
     }
 }
@@ -66,9 +66,9 @@ fn programs_written_for_0_1_0_build_with_todays_headers() {
 
 #[test]
 fn every_symbol_is_still_exported() {
-    let desk = desk_with_both_libraries();
+    let workdir = workdir_with_both_libraries();
     let symbols = |command: &str| -> BTreeSet<String> {
-        let listed = desk.sh(command).exits(0).stdout;
+        let listed = workdir.sh(command).exits(0).stdout;
         let names = listed.lines().filter_map(|line| line.split_once(" T "));
         names.map(|(_, name)| name.to_owned()).collect()
     };
@@ -94,7 +94,7 @@ const STRUCTS: [(&str, &[&str]); 2] = [
 /// compiles 0.1.0's header after today's. Its structs get other names, and are compared field by field.
 #[test]
 fn every_constant_prototype_and_struct_layout_is_unchanged() {
-    let desk = desk_with_both_libraries();
+    let workdir = workdir_with_both_libraries();
     let mut old = std::fs::read_to_string(release().join("include/faultsweep.h")).unwrap();
     let mut checks = String::new();
     for (name, fields) in STRUCTS {
@@ -120,12 +120,12 @@ fn every_constant_prototype_and_struct_layout_is_unchanged() {
         .map(|(name, _)| format!("#ifndef {name}\n#error {name} is gone\n#endif\n"))
         .collect();
     assert!(defined.contains("FAULTSWEEP_VERDICT_HUNG"), "{defined}");
-    desk.write(
+    workdir.write(
         "both.c",
         format!("#include <faultsweep.h>\n{defined}#undef FAULTSWEEP_H\n{old}\n{checks}"),
     );
     let compile = "cc -std=c11 -Werror -fsyntax-only -Iprefix/include both.c";
-    desk.sh(compile).exits(0);
+    workdir.sh(compile).exits(0);
 
     for change in [
         "s/VERDICT_HUNG 1/VERDICT_HUNG 11/",
@@ -133,7 +133,7 @@ fn every_constant_prototype_and_struct_layout_is_unchanged() {
         "s/^uint64_t faultsweep_tally_bytes/uint32_t faultsweep_tally_bytes/",
         "s/bool armed;/uint16_t armed;/",
     ] {
-        desk.sh(&format!(
+        workdir.sh(&format!(
             r#"sed '{change}' "$RELEASE/include/faultsweep.h" >prefix/include/faultsweep.h && ! {compile}"#
         ))
         .exits(0);
@@ -142,13 +142,13 @@ fn every_constant_prototype_and_struct_layout_is_unchanged() {
 
 #[test]
 fn todays_command_sweeps_a_program_that_holds_the_static_library_of_0_1_0() {
-    let desk = desk();
-    desk.sh(
+    let workdir = workdir();
+    workdir.sh(
         r#"export PKG_CONFIG_PATH="$RELEASE/lib/pkgconfig"; programs=$RELEASE/source/capi/tests/programs
         cc "$programs/main.c" "$programs/backend.c" -o main -Wl,--strip-debug $(pkg-config --cflags --libs faultsweep-static)"#,
     )
     .exits(0);
-    desk.sh("ldd main | grep libfaultsweep").exits(1);
+    workdir.sh("ldd main | grep libfaultsweep").exits(1);
     for (flaw, code, verdict) in [
         ("none", 0, "recovered"),
         ("drop-token", 1, "misreported"),
@@ -157,13 +157,18 @@ fn todays_command_sweeps_a_program_that_holds_the_static_library_of_0_1_0() {
         ("abort", 1, "crashed"),
     ] {
         let sweep = format!("--faults out_of_memory --modes once -- ./main {flaw}");
-        desk.sh(&format!("\"$OLD\" --out old {sweep}")).exits(code);
-        desk.sh(&format!("\"$NEW\" --out new {sweep}")).exits(code);
-        let new = desk.report_in("new");
-        assert_same_sweep(&desk.report_in("old"), &new);
+        workdir
+            .sh(&format!("\"$OLD\" --out old {sweep}"))
+            .exits(code);
+        workdir
+            .sh(&format!("\"$NEW\" --out new {sweep}"))
+            .exits(code);
+        let new = workdir.report_in("new");
+        assert_same_sweep(&workdir.report_in("old"), &new);
         assert!(tally(new.trials()).contains(verdict), "{flaw}");
     }
-    desk.sh("\"$NEW\" run --fault 'charge:host weight=out_of_memory' -- ./main none")
+    workdir
+        .sh("\"$NEW\" run --fault 'charge:host weight=out_of_memory' -- ./main none")
         .exits(1)
         .says("POOL_EXHAUSTED");
 }

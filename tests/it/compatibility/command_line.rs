@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::desk;
+use super::workdir;
 
 /// Shell lines with their exit codes. `$F` is the command, and each table has a folder of its own.
 type Lines = [(&'static str, i32)];
@@ -153,10 +153,10 @@ const TABLES: [&Lines; 6] = [
 
 fn both_commands_exit_as_listed(lines: &Lines) {
     for command in ["OLD", "NEW"] {
-        let desk = desk().env("FEW", FEW);
+        let workdir = workdir().env("FEW", FEW);
         for (line, code) in lines {
             let line = line.replace("$F ", &format!("\"${command}\" "));
-            let ran = desk.sh(&format!("set -f; {line}"));
+            let ran = workdir.sh(&format!("set -f; {line}"));
             assert_eq!(ran.code, Some(*code), "{line}{ran}");
         }
     }
@@ -207,9 +207,10 @@ fn listed(help: &str) -> impl Iterator<Item = &str> {
 
 #[test]
 fn the_tables_use_every_subcommand_and_flag_in_the_help_of_0_1_0() {
-    let desk = desk();
+    let workdir = workdir();
     let help = |subcommand| {
-        desk.sh(&format!("\"$OLD\" {subcommand} -h"))
+        workdir
+            .sh(&format!("\"$OLD\" {subcommand} -h"))
             .exits(0)
             .stdout
     };

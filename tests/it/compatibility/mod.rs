@@ -19,7 +19,7 @@ use std::path::PathBuf;
 
 use crate::common::builds::CopyBuild;
 use crate::common::fixtures::{cached, compile, root, source};
-use crate::common::{Desk, FAULTSWEEP, Ran, Report};
+use crate::common::{FAULTSWEEP, Ran, Report, Workdir};
 use crate::rig::Simulated::Cuda;
 
 /// The commit that was released as 0.1.0.
@@ -37,21 +37,21 @@ fn release() -> PathBuf {
             source/capi/install "$PWD" --locked --profile dev -p faultsweep
             cp "$CARGO_TARGET_DIR/debug/faultsweep" bin"#;
         let build = CopyBuild::wait_for_turn();
-        let desk = build.at(Desk::new());
-        let mut sh = desk.command("sh");
+        let workdir = build.at(Workdir::new());
+        let mut sh = workdir.command("sh");
         sh.args(["-ec", script]).arg(root()).arg(RELEASE);
         Ran::of(sh.current_dir(folder)).exits(0);
     })
 }
 
-/// A desk at which `$OLD` is 0.1.0's command, `$NEW` is today's, and `$RELEASE` is [`release`].
+/// A working directory in which `$OLD` is 0.1.0's command, `$NEW` is today's, and `$RELEASE` is [`release`].
 ///
 /// `./sound` and `./flawed` run a program on the simulated CUDA driver. The flawed one crashes,
 /// leaks, misreports and swallows.
-fn desk() -> Desk {
+fn workdir() -> Workdir {
     let release = release();
-    let desk = Cuda
-        .desk()
+    let workdir = Cuda
+        .workdir()
         .env("OLD", release.join("bin/faultsweep"))
         .env("NEW", FAULTSWEEP)
         .env("RELEASE", release);
@@ -62,12 +62,12 @@ fn desk() -> Desk {
             "#!/bin/sh\nexec '{program}' '{}' {kind}\n",
             kernels.display()
         );
-        desk.write("draft", script);
+        workdir.write("draft", script);
         // While this process has a file open for writing, so may a child of another test, and then
         // it cannot be run. So `install` writes it.
-        desk.sh(&format!("install draft {kind}")).exits(0);
+        workdir.sh(&format!("install draft {kind}")).exits(0);
     }
-    desk
+    workdir
 }
 
 /// Asserts that two sweeps have the same plan, sites and trials, by their ids, with the same verdicts.

@@ -108,7 +108,7 @@ fn a_deferred_error_shows_at_any_kind_of_wait_and_not_before() {
 fn only_a_loss_can_be_deferred() {
     for api in Simulated::BOTH {
         api.at(
-            &api.desk(),
+            &api.workdir(),
             "run --fault {launch}=out_of_memory,deferred",
             "pass",
         )
@@ -213,16 +213,16 @@ fn an_api_that_is_not_asked_for_is_left_alone() {
 #[test]
 fn a_poll_is_tried_only_at_its_first_hit() {
     for api in Simulated::BOTH {
-        let desk = api.desk();
+        let workdir = api.workdir();
         let script = "
             use(0); double(data(1, 2))
             while (status := call('StreamQuery', 0)) == 600: pass
             sys.exit('an illegal memory access was encountered') if status else print('done')
             ";
         let ran = api
-            .at(&desk, "--only *StreamQuery --modes once", script)
+            .at(&workdir, "--only *StreamQuery --modes once", script)
             .exits(0);
-        assert_eq!(desk.report().trials().len(), 1, "{}", joined(&ran));
-        assert_eq!(desk.report().trials()[0].site["hits"], 2);
+        assert_eq!(workdir.report().trials().len(), 1, "{}", joined(&ran));
+        assert_eq!(workdir.report().trials()[0].site["hits"], 2);
     }
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::common::fixtures::{python_with, root, source};
-use crate::common::{Desk, FAULTSWEEP, Ran};
+use crate::common::{FAULTSWEEP, Ran, Workdir};
 use crate::rig::Simulated::{Cuda, Hip};
 use crate::rig::{runtime, site_packages};
 
@@ -29,27 +29,27 @@ fn nvidias_assembler_compiles_the_kernels_for_old_and_new_cards() {
 
 #[test]
 fn the_packed_checks_run_elsewhere_with_only_a_shell() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let runtimes = std::env::join_paths([12, 13].map(|major| runtime(major).join("lib")));
-    let mut pack = desk.command(root().join("scripts/hardware-checks"));
+    let mut pack = workdir.command(root().join("scripts/hardware-checks"));
     pack.env("FAULTSWEEP", FAULTSWEEP)
         .env("CUDART", runtimes.unwrap())
         .env("CPATH", crate::simulate::more_headers());
     Ran::of(pack.args(["--pack", "packed"])).exits(0);
-    let bytes = desk.sh("du -sb packed | cut -f1").exits(0).stdout;
+    let bytes = workdir.sh("du -sb packed | cut -f1").exits(0).stdout;
     assert!(bytes.trim().parse::<u64>().unwrap() < 60_000_000, "{bytes}");
 
     let tools = "bash dirname timeout rm mkdir grep";
-    desk.sh(&format!(
+    workdir.sh(&format!(
         "mv packed moved && mkdir bin && for tool in {tools}; do ln -s $(command -v $tool) bin; done"
     ))
     .exits(0);
-    let run = |driver: Desk, options: &[&str]| {
-        let mut checks = driver.command(desk.path("moved/hardware-checks"));
-        Ran::of(checks.env("PATH", desk.path("bin")).args(options))
+    let run = |driver: Workdir, options: &[&str]| {
+        let mut checks = driver.command(workdir.path("moved/hardware-checks"));
+        Ran::of(checks.env("PATH", workdir.path("bin")).args(options))
     };
-    // Each desk hides any real device of the other API.
-    let hip = || Hip.desk().env("CUDA_VISIBLE_DEVICES", "-1");
+    // Each working directory hides any real device of the other API.
+    let hip = || Hip.workdir().env("CUDA_VISIBLE_DEVICES", "-1");
     run(hip(), &[]).exits(1).says("no GPU");
     let checked = run(hip(), &["--simulated"]).exits(0).says("0 failed");
     assert_eq!(
@@ -60,7 +60,7 @@ fn the_packed_checks_run_elsewhere_with_only_a_shell() {
 
     // NVIDIA's runtime refuses a simulated driver, and the checks must say so.
     run(
-        Cuda.desk().env("HIP_VISIBLE_DEVICES", "-1"),
+        Cuda.workdir().env("HIP_VISIBLE_DEVICES", "-1"),
         &["--simulated"],
     )
     .exits(1)

@@ -51,8 +51,8 @@ fn nvml_shows_an_allocation_on_its_own_card_whatever_cuda_calls_it() {
         "use(0); block = new('alloc', 40 * MIB); print(show(0), show(1), memory()[0] // MIB)
 call('free', block); print(show(1))",
     );
-    let desk = Cuda.desk().env("CUDA_VISIBLE_DEVICES", "1,0");
-    let ran = Cuda.at(&desk, "run --limit 100MiB", &script).exits(0);
+    let workdir = Cuda.workdir().env("CUDA_VISIBLE_DEVICES", "1,0");
+    let ran = Cuda.at(&workdir, "run --limit 100MiB", &script).exits(0);
     assert_eq!(
         joined(&ran),
         "[100, 100, 0] [100, 60, 40] 60 | [100, 100, 0]"
@@ -63,7 +63,7 @@ call('free', block); print(show(1))",
 fn a_program_that_is_linked_to_nvml_sees_the_limit_in_its_second_version() {
     let program = build_nvml("memory", &["-DPROGRAM", &nvml()]);
     let line = format!("faultsweep run --limit 600MiB -- {program}");
-    let ran = Cuda.desk().sh(&line).exits(0);
+    let ran = Cuda.workdir().sh(&line).exits(0);
     assert_eq!(joined(&ran), "600 0 600 0 | 512 10 482 20");
 }
 
@@ -114,8 +114,8 @@ fn both_smi_libraries_show_the_limit_in_device_memory_only() {
 #[test]
 fn both_smi_libraries_show_an_allocation_on_its_own_card_whatever_hip_calls_it() {
     let script = smi_script("new('alloc', 40 * MIB); print(rocm(0), rocm(1), amd(0), amd(1))");
-    let desk = Hip.desk().env("HIP_VISIBLE_DEVICES", "1,0");
-    let ran = Hip.at(&desk, "run --limit 100MiB", &script).exits(0);
+    let workdir = Hip.workdir().env("HIP_VISIBLE_DEVICES", "1,0");
+    let ran = Hip.at(&workdir, "run --limit 100MiB", &script).exits(0);
     assert_eq!(joined(&ran), "[100, 0] [100, 40] [100, 0] [100, 40]");
 }
 

@@ -101,7 +101,7 @@ fn the_ledgers_variable_sets_the_limit() {
     ] {
         let script = "use(0); print(attempt('alloc', MIB + 1), memory())";
         let ran = api
-            .at(&api.desk().env(variable, "1"), "run", script)
+            .at(&api.workdir().env(variable, "1"), "run", script)
             .exits(0);
         assert_eq!(joined(&ran), "2 (1048576, 1048576)");
         ran.says("POOL_EXHAUSTED");
@@ -182,12 +182,12 @@ fn ggmls_virtual_memory_is_charged_exactly() {
         print(memory()[0] // MIB, really_used())
         ";
     for api in Simulated::BOTH {
-        let desk = api.desk();
+        let workdir = api.workdir();
         let ran = api
-            .at(&desk, "run --limit 9MiB --events events", script)
+            .at(&workdir, "run --limit 9MiB --events events", script)
             .exits(0);
         assert_eq!(joined(&ran), "7 2 | 3 6 | 1 8 | 2 | 9 0");
-        let events = desk.read("events");
+        let events = workdir.read("events");
         let changes: Vec<_> = events
             .lines()
             .map(|line| serde_json::from_str::<Value>(line).unwrap())

@@ -85,7 +85,7 @@ fn a_copy_in_three_dimensions_is_corrupted_where_it_writes() {
                 ("drop", [9; 4]),
             ] {
                 let ran = api
-                    .desk()
+                    .workdir()
                     .sh(&format!(
                         "faultsweep run --fault {copy}={fault} -- {program} {copy}"
                     ))

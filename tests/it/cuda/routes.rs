@@ -1,7 +1,7 @@
 //! The ways in which a program finds the driver's functions.
 
 use crate::common::fixtures::{compile, source};
-use crate::common::{Desk, Ran};
+use crate::common::{Ran, Workdir};
 use crate::rig::Simulated::Cuda;
 use crate::rig::{SHIM, joined, python, runtime};
 
@@ -46,12 +46,13 @@ print(find('cuMemAlloc', 2000), find('cuMemAllo', 12000), hasattr(LIBRARY, 'cuMe
 #[test]
 fn outside_a_run_the_shim_only_forwards() {
     let script = format!("{LOOK_UPS}print(ours(find('cuInit', 12000)), ours(LIBRARY.cuInit))");
-    let desk = Cuda
-        .desk()
+    let workdir = Cuda
+        .workdir()
         .env("LD_PRELOAD", SHIM)
         .env("FAULTSWEEP_RULES", "cuInit=unavailable");
     let ran = Ran::of(
-        desk.command(python())
+        workdir
+            .command(python())
             .arg(source("cuda/calls.py"))
             .args(["cuda", &script]),
     );
@@ -59,7 +60,8 @@ fn outside_a_run_the_shim_only_forwards() {
 
     let program = compile("cuda/program.c", "program", &[&Cuda.library()]);
     let ran = Ran::of(
-        desk.command(program)
+        workdir
+            .command(program)
             .arg(source("cuda/kernels.ptx"))
             .arg("sound"),
     );
@@ -115,15 +117,16 @@ fn a_fault_in_cu_init_reaches_a_program_through_nvidias_runtime() {
             [&archive, &"-lstdc++".to_owned()],
         ] {
             let program = compile("cuda/runtime.c", "runtime", &flags.map(String::as_str));
-            let start = |desk: &Desk, options: &str| {
+            let start = |workdir: &Workdir, options: &str| {
                 let kernels = source("cuda/kernels.ptx");
-                desk.sh(&format!(
-                    "faultsweep run {options} -- '{program}' '{}' start",
-                    kernels.display()
-                ))
-                .exits(0)
+                workdir
+                    .sh(&format!(
+                        "faultsweep run {options} -- '{program}' '{}' start",
+                        kernels.display()
+                    ))
+                    .exits(0)
             };
-            let (desk, clean) = (Cuda.desk(), start(&Cuda.desk(), "").stdout);
+            let (workdir, clean) = (Cuda.workdir(), start(&Cuda.workdir(), "").stdout);
             for (fault, error) in [
                 ("unavailable", "cudaErrorNoDevice"),
                 ("out_of_memory", "cudaErrorMemoryAllocation"),
@@ -134,7 +137,7 @@ fn a_fault_in_cu_init_reaches_a_program_through_nvidias_runtime() {
             ] {
                 assert!(!clean.contains(error), "{clean}");
                 assert_eq!(
-                    joined(&start(&desk, &format!("--fault cuInit={fault}"))),
+                    joined(&start(&workdir, &format!("--fault cuInit={fault}"))),
                     format!("cudaGetDeviceCount(&count): {error} | cudaGetLastError(): {error}"),
                     "{flags:?}"
                 );

@@ -10,7 +10,7 @@ use std::process::Command;
 use faultsweep_inject::Api;
 
 use crate::common::fixtures::source;
-use crate::common::{Desk, FAULTSWEEP, Ran};
+use crate::common::{FAULTSWEEP, Ran, Workdir};
 use crate::rig::{SHIM, python, runtime};
 
 /// Parameter lists, by name.
@@ -79,12 +79,12 @@ fn echo(header: &str, flags: &[&str], functions: &Declarations) -> [BTreeSet<Str
         .unwrap();
         writeln!(rows, "{{\"{name}\", (void *)f{number}, c{number}}},").unwrap();
     }
-    let desk = Desk::new();
-    desk.write(
+    let workdir = Workdir::new();
+    workdir.write(
         "functions.h",
         format!("{code}static const struct row echo_rows[] = {{{rows}}};"),
     );
-    let mut cc = desk.command("cc");
+    let mut cc = workdir.command("cc");
     cc.args([
         "-shared",
         "-fPIC",
@@ -99,7 +99,8 @@ fn echo(header: &str, flags: &[&str], functions: &Declarations) -> [BTreeSet<Str
     Ran::of(cc.args(flags).arg(source("cuda/echo.c"))).exits(0);
     let script = "import ctypes; library = ctypes.CDLL('./echo.so'); library.echo(ctypes.c_void_p(library._handle))";
     let ran = Ran::of(
-        desk.command(FAULTSWEEP)
+        workdir
+            .command(FAULTSWEEP)
             .args(["run", "--", python(), "-c", script]),
     )
     .exits(0);

@@ -17,10 +17,11 @@ fn linked(mode: &str) -> String {
 
 #[test]
 fn a_sound_program_passes_every_trial() {
-    let desk = Cuda.desk();
-    desk.sh(&format!("faultsweep -- {}", linked("sound")))
+    let workdir = Cuda.workdir();
+    workdir
+        .sh(&format!("faultsweep -- {}", linked("sound")))
         .exits(0);
-    let report = desk.report();
+    let report = workdir.report();
     let trials = report.trials();
     let once = trials.iter().filter(|trial| trial.get("mode") == "once");
     let mut tried: Vec<_> = once
@@ -56,10 +57,11 @@ fn a_sound_program_passes_every_trial() {
 
 #[test]
 fn a_linked_program_shows_its_flaws() {
-    let desk = Cuda.desk();
-    desk.sh(&format!("faultsweep -- {}", linked("flawed")))
+    let workdir = Cuda.workdir();
+    workdir
+        .sh(&format!("faultsweep -- {}", linked("flawed")))
         .exits(1);
-    let report = desk.report();
+    let report = workdir.report();
     assert_eq!(
         report.findings(),
         set([
@@ -76,59 +78,63 @@ fn a_linked_program_shows_its_flaws() {
 
 #[test]
 fn a_program_that_checks_every_status_is_blind_to_corruption() {
-    let desk = Cuda.desk();
-    desk.sh(&format!(
-        "faultsweep --faults corrupt:nan,corrupt:bitflip -- {}",
-        linked("sound")
-    ))
-    .exits(1);
-    assert_eq!(tally(desk.report().trials()), "2 swallowed");
+    let workdir = Cuda.workdir();
+    workdir
+        .sh(&format!(
+            "faultsweep --faults corrupt:nan,corrupt:bitflip -- {}",
+            linked("sound")
+        ))
+        .exits(1);
+    assert_eq!(tally(workdir.report().trials()), "2 swallowed");
 }
 
 #[test]
 fn a_sweep_whose_faults_all_come_to_nothing_is_no_pass() {
-    let (desk, never_waits) = (Cuda.desk(), "use(0); print(double(data(1, 2)))");
+    let (workdir, never_waits) = (Cuda.workdir(), "use(0); print(double(data(1, 2)))");
     let plan = "--only {launch} --faults device_lost+deferred";
-    Cuda.at(&desk, plan, never_waits)
+    Cuda.at(&workdir, plan, never_waits)
         .exits(3)
         .says("no trial was judged");
     Cuda.at(
-        &desk,
+        &workdir,
         &format!("{plan} --shard 0/1 --out shard"),
         never_waits,
     )
     .exits(0);
-    desk.sh("faultsweep merge shard --out merged").exits(3);
+    workdir.sh("faultsweep merge shard --out merged").exits(3);
 }
 
 #[test]
 fn a_known_entry_may_use_the_runtimes_names() {
-    let (desk, silent) = (
-        Cuda.desk(),
+    let (workdir, silent) = (
+        Cuda.workdir(),
         "use(0); print(1); sys.exit(attempt('alloc', 8))",
     );
     Cuda.at(
-        &desk,
+        &workdir,
         "--only {alloc} --faults cudaErrorMemoryAllocation",
         silent,
     )
     .exits(1);
     for (function, code) in [("cudaMalloc", 0), ("cudaMallocHost", 1)] {
         let keys = "fault = 'cudaErrorMemoryAllocation'\nverdict = 'misreported'\nreason = 'r'";
-        desk.write(
+        workdir.write(
             "known.toml",
             format!("[[known]]\nfunction = '{function}'\n{keys}"),
         );
-        desk.sh("faultsweep report --known known.toml").exits(code);
+        workdir
+            .sh("faultsweep report --known known.toml")
+            .exits(code);
     }
 }
 
 #[test]
 fn squeeze_finds_the_smallest_limit() {
-    let desk = Cuda.desk();
-    desk.sh(&format!("faultsweep squeeze -- {}", linked("flawed")))
+    let workdir = Cuda.workdir();
+    workdir
+        .sh(&format!("faultsweep squeeze -- {}", linked("flawed")))
         .exits(1);
-    let squeeze = desk.json("faultsweep.out/squeeze.json");
+    let squeeze = workdir.json("faultsweep.out/squeeze.json");
     assert_eq!(squeeze["smallest_limit"], 16);
     let first = ["from", "to", "verdict"].map(|key| squeeze["bands"][0][key].clone());
     assert_eq!(first, [json!(0), json!(15), json!("crashed")]);
@@ -136,10 +142,11 @@ fn squeeze_finds_the_smallest_limit() {
 
 #[test]
 fn a_cudarc_program_shows_its_flaws() {
-    let desk = Cuda.desk();
-    desk.sh(&format!("faultsweep -- '{}'", example("cudarc_fixture")))
+    let workdir = Cuda.workdir();
+    workdir
+        .sh(&format!("faultsweep -- '{}'", example("cudarc_fixture")))
         .exits(1);
-    let report = desk.report();
+    let report = workdir.report();
     assert_eq!(
         report.findings(),
         set([
@@ -159,15 +166,16 @@ fn a_cudarc_program_shows_its_flaws() {
 
 #[test]
 fn a_python_program_shows_its_flaws() {
-    let desk = Cuda.desk();
+    let workdir = Cuda.workdir();
     let (python, program) = (nvidia().join("bin/python"), source("cuda/bindings.py"));
-    desk.sh(&format!(
-        "faultsweep -- '{}' '{}'",
-        python.display(),
-        program.display()
-    ))
-    .exits(1);
-    let report = desk.report();
+    workdir
+        .sh(&format!(
+            "faultsweep -- '{}' '{}'",
+            python.display(),
+            program.display()
+        ))
+        .exits(1);
+    let report = workdir.report();
     assert_eq!(
         report.findings(),
         set([
@@ -219,9 +227,9 @@ fn a_crash_is_told_from_an_orderly_end() {
         (format!("{plain} idle in-a-worker"), "reported", "exit 1"),
         (unseen, "reported", "exit 1"),
     ] {
-        let desk = Cuda.desk();
-        desk.sh(&format!("faultsweep --faults out_of_memory -- {command}"));
-        let report = desk.report();
+        let workdir = Cuda.workdir();
+        workdir.sh(&format!("faultsweep --faults out_of_memory -- {command}"));
+        let report = workdir.report();
         assert_eq!(tally(report.trials()), format!("1 {verdict}"), "{command}");
         assert!(
             report.trials()[0].get("detail").starts_with(detail),
@@ -252,10 +260,10 @@ fn squeeze_follows_a_program_that_fits_itself_to_free_memory() {
         ),
         (cache, json!([[0, "reported"], [1500, "recovered"]])),
     ] {
-        let desk = Cuda.desk();
-        Cuda.at(&desk, "squeeze", script)
+        let workdir = Cuda.workdir();
+        Cuda.at(&workdir, "squeeze", script)
             .says("fits itself to its limit");
-        let squeeze = desk.json("faultsweep.out/squeeze.json");
+        let squeeze = workdir.json("faultsweep.out/squeeze.json");
         let bands = squeeze["bands"].as_array().unwrap().iter();
         let starts: Vec<_> = bands
             .map(|band| json!([band["from"], band["verdict"]]))

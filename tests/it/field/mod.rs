@@ -4,7 +4,7 @@ mod ollama;
 mod python;
 mod simulate;
 
-use crate::common::Desk;
+use crate::common::Workdir;
 use crate::common::fixtures::root;
 use crate::{manual, release};
 
@@ -22,7 +22,8 @@ fn the_recipes_and_findings_run_as_written() {
 fn the_findings_that_stand_alone_run_as_written() {
     let page = std::fs::read_to_string(root().join("docs/findings.md")).unwrap();
     let (_, part) = page.split_once(STAND_ALONE).expect(STAND_ALONE);
-    manual::run_at(&Desk::with_lavapipe(), part).unwrap_or_else(|departure| panic!("{departure}"));
+    manual::run_at(&Workdir::with_lavapipe(), part)
+        .unwrap_or_else(|departure| panic!("{departure}"));
 }
 
 /// CI makes the same checks on an archive of the build that it tests.

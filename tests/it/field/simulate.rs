@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::common::engines::tiny_model;
 use crate::common::fixtures::{cached, python_with, source};
-use crate::common::{Desk, Ran, Trial, tally};
+use crate::common::{Ran, Trial, Workdir, tally};
 
 /// `python SCRIPT`, in an environment with PyTorch's CUDA build. `FAULTSWEEP_TORCH` can name one.
 fn python(script: &str) -> String {
@@ -22,7 +22,7 @@ fn python(script: &str) -> String {
 }
 
 fn run(options: &str, script: &str, arguments: &str) -> Ran {
-    Desk::new().sh(&format!(
+    Workdir::new().sh(&format!(
         "faultsweep run --simulate cuda {options} -- {} {arguments}",
         python(script)
     ))
@@ -84,13 +84,14 @@ fn pytorch_raises_its_own_errors_with_figures_that_agree() {
 #[test]
 #[ignore = "scripts/field runs it"]
 fn a_sweep_tells_a_correct_handler_from_a_broken_one() {
-    let (desk, script) = (Desk::new(), python("handlers.py"));
+    let (workdir, script) = (Workdir::new(), python("handlers.py"));
     for (handler, code) in [("correct", 0), ("broken", 1)] {
-        desk.sh(&format!(
-            "faultsweep --simulate cuda --import torch -- {script} {handler}"
-        ))
-        .exits(code);
-        let report = desk.report();
+        workdir
+            .sh(&format!(
+                "faultsweep --simulate cuda --import torch -- {script} {handler}"
+            ))
+            .exits(code);
+        let report = workdir.report();
         let trials = trials_at(&report.trials(), &format!("SITE: {handler}"));
         let has = |verdict| trials.iter().any(|trial| trial.verdict() == verdict);
         assert!(
@@ -111,18 +112,19 @@ fn a_sweep_tells_a_correct_handler_from_a_broken_one() {
 #[test]
 #[ignore = "scripts/field runs it"]
 fn a_handler_that_keeps_the_failed_batch_is_found() {
-    let (desk, script) = (
-        Desk::new().env("PYTORCH_NO_CUDA_MEMORY_CACHING", "1"),
+    let (workdir, script) = (
+        Workdir::new().env("PYTORCH_NO_CUDA_MEMORY_CACHING", "1"),
         python("handlers.py"),
     );
     for (handler, code) in [("correct", 0), ("keeps", 1)] {
-        desk.sh(&format!(
-            "faultsweep --simulate cuda --import torch --only cudaMalloc -- {script} {handler}"
-        ))
-        .exits(code);
+        workdir
+            .sh(&format!(
+                "faultsweep --simulate cuda --import torch --only cudaMalloc -- {script} {handler}"
+            ))
+            .exits(code);
         run("--limit 72MiB", "handlers.py", handler).exits(code);
     }
-    let report = desk.report();
+    let report = workdir.report();
     let findings = Vec::from_iter(
         report
             .trials()
@@ -160,26 +162,28 @@ fn accelerate_lowers_its_batch() {
 #[test]
 #[ignore = "scripts/field runs it"]
 fn squeeze_gives_the_smallest_device_for_a_training_step() {
-    let (desk, script) = (Desk::new(), python("train.py"));
-    desk.sh(&format!(
-        "faultsweep squeeze --simulate cuda --import torch,torch._dynamo -- {script} mlp 4096"
-    ))
-    .exits(0);
-    let smallest = desk.json("faultsweep.out/squeeze.json")["smallest_limit"]
+    let (workdir, script) = (Workdir::new(), python("train.py"));
+    workdir
+        .sh(&format!(
+            "faultsweep squeeze --simulate cuda --import torch,torch._dynamo -- {script} mlp 4096"
+        ))
+        .exits(0);
+    let smallest = workdir.json("faultsweep.out/squeeze.json")["smallest_limit"]
         .as_u64()
         .unwrap();
     for (bytes, code) in [(smallest, 0), (smallest - 1, 1)] {
-        desk.sh(&format!(
-            "faultsweep run --simulate cuda:{bytes} -- {script} mlp 4096"
-        ))
-        .exits(code);
+        workdir
+            .sh(&format!(
+                "faultsweep run --simulate cuda:{bytes} -- {script} mlp 4096"
+            ))
+            .exits(code);
     }
 }
 
 #[test]
 #[ignore = "scripts/field runs it"]
 fn a_loop_that_waits_for_a_kernel_is_stopped() {
-    Desk::new()
+    Workdir::new()
         .sh(&format!(
             "faultsweep --simulate cuda -- {}",
             python("never_ends.py")
@@ -207,8 +211,8 @@ fn llama_bench_is_swept() {
         ]);
         Ran::of(micromamba.arg(folder.join("env"))).exits(0);
     });
-    let (desk, bench, model) = (
-        Desk::new(),
+    let (workdir, bench, model) = (
+        Workdir::new(),
         folder.join("env/bin/llama-bench"),
         tiny_model(),
     );
@@ -217,11 +221,12 @@ fn llama_bench_is_swept() {
         bench.display(),
         model.display()
     );
-    desk.sh(&format!(
-        "faultsweep --simulate cuda --api cuda --modes once -- {line}"
-    ))
-    .exits(1);
-    let report = desk.report();
+    workdir
+        .sh(&format!(
+            "faultsweep --simulate cuda --api cuda --modes once -- {line}"
+        ))
+        .exits(1);
+    let report = workdir.report();
     let verdicts = |function, fault| {
         let trials = report.select(function, fault, "once");
         std::collections::BTreeSet::from_iter(trials.into_iter().map(Trial::verdict))

@@ -1,7 +1,7 @@
 //! The hooks on the exports of a ggml with no tables, in libraries that are opened at run time.
 
 use crate::common::fixtures::compile;
-use crate::common::{Desk, tally};
+use crate::common::{Workdir, tally};
 
 fn base(name: &str) -> String {
     compile(
@@ -21,27 +21,31 @@ fn plugin(name: &str) -> String {
 
 #[test]
 fn two_plug_ins_are_each_hooked_and_each_keep_their_own_ggml() {
-    let desk = Desk::new();
-    desk.write("host.py", "import ctypes, sys\nplugins = [ctypes.CDLL(path) for path in sys.argv[1:]]\nexit(any(plugin.work() for plugin in plugins))");
+    let workdir = Workdir::new();
+    workdir.write("host.py", "import ctypes, sys\nplugins = [ctypes.CDLL(path) for path in sys.argv[1:]]\nexit(any(plugin.work() for plugin in plugins))");
     let host = format!("python3 host.py {} {}", plugin("one"), plugin("two"));
     assert_eq!(
-        desk.sh(&format!("faultsweep run -- {host}"))
+        workdir
+            .sh(&format!("faultsweep run -- {host}"))
             .exits(0)
             .stdout,
         "one\ntwo\n"
     );
-    desk.sh(&format!(
-        "faultsweep --api ggml --modes once -- sh -c '{host}; exit $?'"
-    ))
-    .exits(0);
+    workdir
+        .sh(&format!(
+            "faultsweep --api ggml --modes once -- sh -c '{host}; exit $?'"
+        ))
+        .exits(0);
     assert_eq!(
-        tally(desk.report().trials()),
+        tally(workdir.report().trials()),
         "2 reported",
         "the empty buffers are no sites"
     );
-    desk.sh(&format!("faultsweep run --limit 100 -- {host}"))
+    workdir
+        .sh(&format!("faultsweep run --limit 100 -- {host}"))
         .exits(0);
-    desk.sh(&format!("faultsweep run --limit 99 -- {host}"))
+    workdir
+        .sh(&format!("faultsweep run --limit 99 -- {host}"))
         .exits(1)
         .says("needs 100 bytes");
 }
@@ -50,7 +54,7 @@ fn two_plug_ins_are_each_hooked_and_each_keep_their_own_ggml() {
 fn an_exception_passes_through_a_hook_and_leaves_it_working() {
     let thrower = compile("ggml/thrower.cpp", "thrower", &[&base("one"), "-lstdc++"]);
     let run = |options| {
-        Desk::new()
+        Workdir::new()
             .sh(&format!("faultsweep run {options} -- {thrower}"))
             .exits(0)
             .stdout
@@ -64,17 +68,18 @@ fn an_exception_passes_through_a_hook_and_leaves_it_working() {
 
 #[test]
 fn a_function_looked_up_by_name_is_hooked_and_an_absent_one_stays_absent() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let script = "import ctypes, sys\nprint(hasattr(ctypes.CDLL(None), 'ggml_graph_compute'))\n\
                   print(ctypes.CDLL(sys.argv[1]).ggml_backend_buft_alloc_buffer(None, ctypes.c_size_t(8)) != 0)";
-    desk.write("direct.py", script);
+    workdir.write("direct.py", script);
     let run = |options| {
-        desk.sh(&format!(
-            "faultsweep run {options} -- python3 direct.py {}",
-            base("one")
-        ))
-        .exits(0)
-        .stdout
+        workdir
+            .sh(&format!(
+                "faultsweep run {options} -- python3 direct.py {}",
+                base("one")
+            ))
+            .exits(0)
+            .stdout
     };
     assert_eq!(run(""), "False\nTrue\n");
     assert_eq!(

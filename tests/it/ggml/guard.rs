@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::common::builds::libraries;
-use crate::common::{Desk, Ran, tally};
+use crate::common::{Ran, Workdir, tally};
 
 pub fn guard() -> String {
     libraries()
@@ -13,7 +13,7 @@ pub fn guard() -> String {
 
 /// Runs the engine under the guard, with these variables.
 fn guarded(build: Build, variables: &str) -> Ran {
-    Desk::new().sh(&format!(
+    Workdir::new().sh(&format!(
         "{variables} LD_PRELOAD={} {}",
         guard(),
         engine(build)
@@ -24,10 +24,11 @@ const ABORTED: i32 = 128 + libc::SIGABRT;
 
 #[test]
 fn it_needs_no_cpp_runtime_and_is_silent_where_there_is_no_ggml() {
-    let desk = Desk::new();
-    desk.sh(&format!("readelf -d {} | grep -E 'stdc|gcc_s'", guard()))
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!("readelf -d {} | grep -E 'stdc|gcc_s'", guard()))
         .exits(1);
-    let ran = desk.sh(&format!("GGML_POOL_LIMIT_MB=nonsense LD_PRELOAD={} python3 -c 'import ctypes; print(ctypes.CDLL(None).abs(-3))'", guard()));
+    let ran = workdir.sh(&format!("GGML_POOL_LIMIT_MB=nonsense LD_PRELOAD={} python3 -c 'import ctypes; print(ctypes.CDLL(None).abs(-3))'", guard()));
     assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (Some(0), "3\n", ""));
 }
 
@@ -120,7 +121,7 @@ fn with_tables_that_it_does_not_know_it_only_warns() {
 fn a_back_end_can_ask_for_it_with_nothing_preloaded() {
     let rpath = format!("-Wl,-rpath,{}", libraries().join("lib").display());
     let engine = engine_with(Build::Shared, &[], &["-DASKS_FOR_GUARD", &guard(), &rpath]);
-    let run = |variables| Desk::new().sh(&format!("DEVICE=Mine0 {variables} {engine}"));
+    let run = |variables| Workdir::new().sh(&format!("DEVICE=Mine0 {variables} {engine}"));
     assert_eq!(run("GGML_POOL_LIMIT_MB=2100B").exits(0).stdout, RIGHT);
     run("GGML_POOL_LIMIT_MB=2099B")
         .exits(1)
@@ -131,20 +132,21 @@ fn a_back_end_can_ask_for_it_with_nothing_preloaded() {
 #[test]
 fn a_guarded_program_is_swept_with_each_site_seen_once() {
     for build in BUILDS {
-        let desk = Desk::new();
+        let workdir = Workdir::new();
         let sweep = "faultsweep --api ggml --faults out_of_memory --modes once";
-        desk.sh(&format!(
-            "{sweep} -- env LD_PRELOAD={} {}",
-            guard(),
-            engine(build)
-        ))
-        .exits(0);
-        assert_eq!(tally(desk.report().trials()), "8 reported", "{build:?}");
+        workdir
+            .sh(&format!(
+                "{sweep} -- env LD_PRELOAD={} {}",
+                guard(),
+                engine(build)
+            ))
+            .exits(0);
+        assert_eq!(tally(workdir.report().trials()), "8 reported", "{build:?}");
         let both = format!(
             "LD_PRELOAD={} THROW=synchronize:1 faultsweep run -- {}",
             guard(),
             engine(build)
         );
-        assert_eq!(desk.sh(&both).stdout, "status -2\nresult 42\n");
+        assert_eq!(workdir.sh(&both).stdout, "status -2\nresult 42\n");
     }
 }

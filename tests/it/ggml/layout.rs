@@ -5,7 +5,7 @@ use std::path::Path;
 
 use faultsweep_interpose::ggml::layout::{Layout, Object};
 
-use crate::common::Desk;
+use crate::common::Workdir;
 use crate::common::engines::ggml_source;
 
 /// Each object's structure, the field after its table, and the entries that are wrapped.
@@ -92,9 +92,10 @@ pub fn check_headers(ggml: &Path) -> Layout {
     if layout.has_2d_copies {
         require("GGML_BACKEND_DEVICE_TYPE_META == 4".to_owned());
     }
-    let desk = Desk::new().env("GGML", ggml);
-    desk.write("layout.c", source);
-    desk.sh(r#"cc -fsyntax-only -I"$GGML/include" -I"$GGML/src" layout.c"#)
+    let workdir = Workdir::new().env("GGML", ggml);
+    workdir.write("layout.c", source);
+    workdir
+        .sh(r#"cc -fsyntax-only -I"$GGML/include" -I"$GGML/src" layout.c"#)
         .exits(0);
     layout
 }

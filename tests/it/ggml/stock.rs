@@ -4,7 +4,7 @@ use super::guard::guard;
 use crate::common::builds::libraries;
 use crate::common::engines::{llama, short, tiny_model};
 use crate::common::fixtures::root;
-use crate::common::{Desk, Trial, tally};
+use crate::common::{Trial, Workdir, tally};
 use crate::llama::to_the_last_line;
 use crate::manual;
 
@@ -13,7 +13,7 @@ const TEXT: &str = "hello pe we hi hi va je bu ai";
 #[test]
 #[ignore = "needs micromamba"]
 fn the_guard_limits_llama_with_no_command() {
-    let desk = Desk::with_lavapipe();
+    let workdir = Workdir::with_lavapipe();
     for device in ["CPU", "Vulkan0"] {
         let job = short()
             + if device == "CPU" {
@@ -22,7 +22,7 @@ fn the_guard_limits_llama_with_no_command() {
                 " -ngl 99"
             };
         let run = |limit| {
-            desk.sh(&format!(
+            workdir.sh(&format!(
                 "GGML_POOL_LIMIT_MB={limit} LD_PRELOAD={} {job}",
                 guard()
             ))
@@ -39,12 +39,13 @@ fn the_guard_limits_llama_with_no_command() {
 #[test]
 #[ignore = "needs micromamba"]
 fn the_guard_turns_most_vulkan_crashes_into_statuses_and_no_result_is_wrong() {
-    let (desk, job) = (Desk::with_lavapipe(), short() + " -ngl 99");
-    desk.sh(&to_the_last_line(&job)).exits(0).says(TEXT);
+    let (workdir, job) = (Workdir::with_lavapipe(), short() + " -ngl 99");
+    workdir.sh(&to_the_last_line(&job)).exits(0).says(TEXT);
     let sweep = "faultsweep --api vulkan --faults out_of_memory --modes once --hits first --jobs 2";
-    desk.sh(&format!("LD_PRELOAD={} {sweep} -- {job}", guard()))
+    workdir
+        .sh(&format!("LD_PRELOAD={} {sweep} -- {job}", guard()))
         .exits(1);
-    let report = desk.report();
+    let report = workdir.report();
     let count = |verdict| {
         report
             .trials()
@@ -77,7 +78,7 @@ fn the_example_back_end_does_what_the_linking_page_says() {
     let page = std::fs::read_to_string(root().join("docs/linking.md")).unwrap();
     let (_, part) = page.split_once("\n## A ggml back end\n").unwrap();
     let (part, _) = part.split_once("\n## ").unwrap();
-    let desk = Desk::new().env("CXXFLAGS", "-Werror");
+    let workdir = Workdir::new().env("CXXFLAGS", "-Werror");
     let links = [
         ("integrations", root().join("integrations")),
         ("llama", llama()),
@@ -85,11 +86,11 @@ fn the_example_back_end_does_what_the_linking_page_says() {
         ("prefix", libraries()),
     ];
     for (name, target) in links {
-        std::os::unix::fs::symlink(target, desk.path(name)).unwrap();
+        std::os::unix::fs::symlink(target, workdir.path(name)).unwrap();
     }
-    manual::run_at(&desk, part).unwrap_or_else(|departure| panic!("{departure}"));
+    manual::run_at(&workdir, part).unwrap_or_else(|departure| panic!("{departure}"));
 
-    let report = desk.report();
+    let report = workdir.report();
     let labels = std::collections::BTreeSet::from_iter(
         report.trials().into_iter().map(|trial| trial.get("label")),
     );
@@ -111,10 +112,11 @@ fn the_example_back_end_does_what_the_linking_page_says() {
         "GGML_BACKEND_PATH=$PWD/example/libggml-example.so {} -dev EXAMPLE0 -ngl 99",
         short()
     );
-    desk.sh(&to_the_last_line(&job)).exits(0).says(TEXT);
+    workdir.sh(&to_the_last_line(&job)).exits(0).says(TEXT);
     for pool in ["STAGING", "HOST_WEIGHT", "POOL"] {
         let variable = format!("GGML_EXAMPLE_{pool}_LIMIT_MB");
-        desk.sh(&format!("{variable}=0 {job}"))
+        workdir
+            .sh(&format!("{variable}=0 {job}"))
             .exits(1)
             .says(&format!("(set by {variable})"));
     }

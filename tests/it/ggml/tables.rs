@@ -1,7 +1,7 @@
 //! The hooks on back ends' tables see what hooks on exports miss, and nothing twice.
 
 use super::*;
-use crate::common::{Desk, Report, tally};
+use crate::common::{Report, Workdir, tally};
 
 /// The function and the hits of each site, in order.
 fn sites(report: &Report) -> Vec<String> {
@@ -29,9 +29,9 @@ fn every_build_of_every_layout_shows_the_same_sites() {
     let older =
         ["-DLAYOUT=1", "-DLAYOUT=2"].map(|layout| engine_with(Build::Private, &[layout], &[]));
     for engine in BUILDS.map(engine).into_iter().chain(older) {
-        let desk = Desk::new();
-        desk.sh(&format!("{SWEEP} -- {engine}")).exits(0);
-        let report = desk.report();
+        let workdir = Workdir::new();
+        workdir.sh(&format!("{SWEEP} -- {engine}")).exits(0);
+        let report = workdir.report();
         assert_eq!(sites(&report), expected, "{engine}");
         assert_eq!(
             (tally(report.trials()), gaps(&report)),
@@ -45,8 +45,8 @@ fn every_build_of_every_layout_shows_the_same_sites() {
 fn every_build_obeys_a_limit_to_the_byte() {
     for build in BUILDS {
         for way in ["context", "meta", "batched"] {
-            let (desk, engine) = (Desk::new().env("TEST", way), engine(build));
-            let run = |limit| desk.sh(&format!("faultsweep run --limit {limit} -- {engine}"));
+            let (workdir, engine) = (Workdir::new().env("TEST", way), engine(build));
+            let run = |limit| workdir.sh(&format!("faultsweep run --limit {limit} -- {engine}"));
             assert_eq!(run(2100).exits(0).stdout, RIGHT, "{build:?} {way}");
             run(2099)
                 .exits(1)
@@ -57,13 +57,14 @@ fn every_build_obeys_a_limit_to_the_byte() {
 
 #[test]
 fn a_meta_buffer_is_no_site_and_its_parts_are() {
-    let desk = Desk::new().env("TEST", "meta");
-    desk.sh(&format!(
-        "{SWEEP} --only '*alloc_buffer' -- {}",
-        engine(Build::Shared)
-    ))
-    .exits(0);
-    let report = desk.report();
+    let workdir = Workdir::new().env("TEST", "meta");
+    workdir
+        .sh(&format!(
+            "{SWEEP} --only '*alloc_buffer' -- {}",
+            engine(Build::Shared)
+        ))
+        .exits(0);
+    let report = workdir.report();
     assert_eq!(tally(report.trials()), "6 reported");
     assert!(
         report
@@ -76,9 +77,10 @@ fn a_meta_buffer_is_no_site_and_its_parts_are() {
 #[test]
 fn both_memory_queries_show_the_limit() {
     for build in BUILDS {
-        let (desk, engine) = (Desk::new().env("TEST", "memory"), engine(build));
+        let (workdir, engine) = (Workdir::new().env("TEST", "memory"), engine(build));
         let shown = |options| {
-            desk.sh(&format!("faultsweep run {options} -- {engine}"))
+            workdir
+                .sh(&format!("faultsweep run {options} -- {engine}"))
                 .exits(0)
                 .stdout
         };
@@ -100,7 +102,7 @@ fn each_form_of_reading_can_be_dropped_and_corrupted_once() {
                     "faultsweep run --fault {function}={fault},nth=2 -- {}",
                     engine(build)
                 );
-                let printed = Desk::new().env("TEST", form).sh(&line).exits(0).stdout;
+                let printed = Workdir::new().env("TEST", form).sh(&line).exits(0).stdout;
                 assert_eq!(
                     printed.replace("-nan", "nan"),
                     format!("result 42\nresult {second}\n"),
@@ -113,10 +115,10 @@ fn each_form_of_reading_can_be_dropped_and_corrupted_once() {
 
 #[test]
 fn a_back_end_that_knows_its_buffers_by_their_free_function_keeps_it() {
-    let desk = Desk::new().env("DEVICE", "CUDA0");
+    let workdir = Workdir::new().env("DEVICE", "CUDA0");
     for build in [Build::Shared, Build::Inlined] {
         let run = |limit| {
-            desk.sh(&format!(
+            workdir.sh(&format!(
                 "faultsweep run --limit {limit} -- {}",
                 engine(build)
             ))
@@ -125,9 +127,10 @@ fn a_back_end_that_knows_its_buffers_by_their_free_function_keeps_it() {
         run(2099).exits(1);
     }
     // In a private copy its releases cannot be seen at all. That is a gap, and no leak.
-    desk.sh(&format!("{SWEEP} -- {}", engine(Build::Private)))
+    workdir
+        .sh(&format!("{SWEEP} -- {}", engine(Build::Private)))
         .exits(0);
-    let report = desk.report();
+    let report = workdir.report();
     assert_eq!(tally(report.trials()), "8 reported");
     assert!(matches!(gaps(&report)[..], [gap] if gap.contains("frees ggml's CUDA0 buffers")));
 }
@@ -147,12 +150,15 @@ fn tables_that_are_not_known_are_left_alone_and_are_a_gap() {
             "Backend table of interface version 3 has an unknown layout",
         ),
     ] {
-        let (desk, engine) = (
-            Desk::new().env("TEST", test),
+        let (workdir, engine) = (
+            Workdir::new().env("TEST", test),
             engine_with(Build::Shared, flags, &[]),
         );
-        desk.sh(&format!("{SWEEP} -- {engine}")).exits(0).says(gap);
-        let report = desk.report();
+        workdir
+            .sh(&format!("{SWEEP} -- {engine}"))
+            .exits(0)
+            .says(gap);
+        let report = workdir.report();
         assert_eq!(
             tally(report.trials()),
             "8 reported",
@@ -163,11 +169,12 @@ fn tables_that_are_not_known_are_left_alone_and_are_a_gap() {
             "{:?}",
             gaps(&report)
         );
-        desk.sh(&format!("faultsweep run --limit 1MiB -- {engine}"))
+        workdir
+            .sh(&format!("faultsweep run --limit 1MiB -- {engine}"))
             .exits(0)
             .says(gap);
     }
-    Desk::new()
+    Workdir::new()
         .env("TEST", "future")
         .sh(&format!("{SWEEP} -- {}", engine(Build::Private)))
         .exits(3)
@@ -176,11 +183,12 @@ fn tables_that_are_not_known_are_left_alone_and_are_a_gap() {
 
 #[test]
 fn with_no_known_tables_a_batched_allocation_is_a_site_at_its_export() {
-    let (desk, engine) = (
-        Desk::new().env("TEST", "future batched"),
+    let (workdir, engine) = (
+        Workdir::new().env("TEST", "future batched"),
         engine(Build::Shared),
     );
-    desk.sh(&format!("faultsweep run --limit 1999 -- {engine}"))
+    workdir
+        .sh(&format!("faultsweep run --limit 1999 -- {engine}"))
         .exits(1)
         .says("needs 2000 bytes");
 }

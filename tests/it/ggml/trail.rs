@@ -1,15 +1,15 @@
 //! The status trail says what each layer returned, and which one lost the status.
 
 use super::*;
-use crate::common::{Desk, Ran, Report};
+use crate::common::{Ran, Report, Workdir};
 
 /// Fails the first computation with `fault`, in an engine with the flaws that `test` names.
 fn sweep(build: Build, test: &str, fault: &str) -> (Ran, Report) {
-    let desk = Desk::new().env("TEST", test);
+    let workdir = Workdir::new().env("TEST", test);
     let options = format!("--api ggml --only '*compute_async' --faults {fault} --modes once");
     (
-        desk.sh(&format!("faultsweep {options} -- {}", engine(build))),
-        desk.report(),
+        workdir.sh(&format!("faultsweep {options} -- {}", engine(build))),
+        workdir.report(),
     )
 }
 
@@ -88,13 +88,13 @@ fn when_every_layer_keeps_the_status_their_caller_is_the_cause() {
 
 #[test]
 fn a_lasting_fault_is_not_blamed_on_a_warm_up_that_copes() {
-    let desk = Desk::new().env("TEST", "warm-up quiet");
+    let workdir = Workdir::new().env("TEST", "warm-up quiet");
     let options = "--api ggml --only '*compute_async' --faults out_of_memory";
-    let ran = desk.sh(&format!(
+    let ran = workdir.sh(&format!(
         "faultsweep {options} -- {}",
         engine(Build::Shared)
     ));
-    let report = desk.report();
+    let report = workdir.report();
     let lasting = |trial: &&crate::common::Trial| trial.get("mode") == "persistent";
     let trials = report.trials();
     let lasting = trials.iter().find(lasting).unwrap();
@@ -129,7 +129,7 @@ fn whisper_gets_its_arguments_and_can_only_say_that_it_failed() {
 fn a_sanitized_engine_is_not_disturbed() {
     let engine = engine_with(Build::Shared, &["-fsanitize=address"], &[]);
     for test in ["llama", "whisper"] {
-        let ran = Desk::new()
+        let ran = Workdir::new()
             .env("TEST", test)
             .sh(&format!("faultsweep run -- {engine}"));
         assert_eq!(ran.exits(0).stdout, RIGHT);

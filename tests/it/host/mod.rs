@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::common::fixtures::{cached, compile, source};
-use crate::common::{Desk, Ran, Report, set, tally};
+use crate::common::{Ran, Report, Workdir, set, tally};
 use crate::kinds::{assert_stack, has_gap, has_mark, sweep, sweep_each};
 
 const FUNCTIONS: [&str; 9] = [
@@ -54,9 +54,9 @@ fn functions_of_sites(report: &Report) -> Vec<&str> {
 
 #[test]
 fn each_function_fails_as_its_manual_page_says() {
-    let (desk, calls) = (Desk::new(), program("calls.c", &[]));
+    let (workdir, calls) = (Workdir::new(), program("calls.c", &[]));
     for function in FUNCTIONS {
-        let ran = desk.sh(&format!(
+        let ran = workdir.sh(&format!(
             "faultsweep run --must-fire --fault {function}=out_of_memory -- {calls}"
         ));
         assert_eq!(ran.exits(0).stdout, format!("{function} failed\ndone\n"));
@@ -70,7 +70,7 @@ fn each_request_is_one_site_with_any_allocator() {
     for allocator in ALLOCATORS {
         let calls = program("calls.c", &[allocator]);
         let report = sweep(
-            &Desk::new(),
+            &Workdir::new(),
             &format!("--api host --modes once --exit-only -- {calls}"),
             "unchecked",
         );
@@ -83,9 +83,10 @@ fn each_request_is_one_site_with_any_allocator() {
 fn new_throws_or_gives_null_with_any_allocator() {
     let failed = "new: 10 thrown, 0 null\nnew[]: 10 thrown, 0 null\naligned: 10 thrown, 0 null\nnothrow: 0 thrown, 10 null\n0 handled\n";
     let fine = "new: 0 thrown, 0 null\nnew[]: 0 thrown, 0 null\naligned: 0 thrown, 0 null\nnothrow: 0 thrown, 0 null\n";
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let run = |options: &str, command: &str| {
-        desk.sh(&format!("faultsweep run {options} -- {command}"))
+        workdir
+            .sh(&format!("faultsweep run {options} -- {command}"))
             .exits(0)
             .stdout
     };
@@ -157,7 +158,7 @@ fn rusts_abort_is_a_crash_that_is_called_deliberate() {
         },
     );
     let report = sweep(
-        &Desk::new(),
+        &Workdir::new(),
         &format!("--api host -- {}/vectors", folder.display()),
         "crashed reported",
     );
@@ -178,14 +179,15 @@ fn rusts_abort_is_a_crash_that_is_called_deliberate() {
 fn threads_forks_and_dlopen_never_wait_for_a_hook() {
     let plug_in = program("busy.c", &["-shared", "-fPIC", "-DPLUG_IN"]);
     for allocator in &ALLOCATORS[..3] {
-        let (desk, busy) = (Desk::new(), program("busy.c", &[allocator]));
+        let (workdir, busy) = (Workdir::new(), program("busy.c", &[allocator]));
         let options = "--api host --limit 101000 --crash-stack --fault 'malloc=out_of_memory,in=allocate,p=0.5'";
-        desk.sh(&format!(
-            "timeout 120 faultsweep run --must-fire {options} -- {busy} {plug_in}"
-        ))
-        .exits(0);
+        workdir
+            .sh(&format!(
+                "timeout 120 faultsweep run --must-fire {options} -- {busy} {plug_in}"
+            ))
+            .exits(0);
         // Each of the four threads makes 1000 requests of this size.
-        desk.sh(&format!(
+        workdir.sh(&format!(
             "timeout 120 faultsweep run --fault malloc=out_of_memory,min=102000 -- {busy} {plug_in}"
         ))
         .exits(0)
@@ -195,26 +197,28 @@ fn threads_forks_and_dlopen_never_wait_for_a_hook() {
 
 #[test]
 fn an_allocator_that_cannot_be_seen_is_a_gap_and_is_never_called_by_a_hook() {
-    let (desk, own) = (Desk::new(), program("own_allocator.c", &[]));
-    let report = sweep(&desk, &format!("--api host -- {own}"), "reported");
+    let (workdir, own) = (Workdir::new(), program("own_allocator.c", &[]));
+    let report = sweep(&workdir, &format!("--api host -- {own}"), "reported");
     assert_eq!(functions_of_sites(&report), ["mmap"]);
     assert!(has_gap(&report, "unseen_allocator"));
-    desk.sh(&format!(
-        "faultsweep run --fault mmap=out_of_memory,in=main --events events.jsonl -- {own}"
-    ))
-    .exits(1)
-    .says("error: out of memory")
-    .says("own_allocator has a malloc of its own");
+    workdir
+        .sh(&format!(
+            "faultsweep run --fault mmap=out_of_memory,in=main --events events.jsonl -- {own}"
+        ))
+        .exits(1)
+        .says("error: out of memory")
+        .says("own_allocator has a malloc of its own");
 }
 
 #[test]
 fn squeeze_finds_the_most_that_is_held_at_once() {
-    let (desk, job) = (Desk::new(), program("job.c", &[]));
+    let (workdir, job) = (Workdir::new(), program("job.c", &[]));
     for (manner, mebibytes) in [("report", 3), ("mappings", 4), ("growing", 4)] {
-        desk.sh(&format!("faultsweep squeeze --api host -- {job} {manner}"))
+        workdir
+            .sh(&format!("faultsweep squeeze --api host -- {job} {manner}"))
             .exits(0);
         assert_eq!(
-            desk.json("faultsweep.out/squeeze.json")["smallest_limit"],
+            workdir.json("faultsweep.out/squeeze.json")["smallest_limit"],
             mebibytes << 20,
             "{manner}"
         );
@@ -223,29 +227,31 @@ fn squeeze_finds_the_most_that_is_held_at_once() {
 
 #[test]
 fn a_sweep_under_a_limit_has_the_sites_that_the_limit_leads_to() {
-    let (desk, job) = (Desk::new(), program("job.c", &[]));
-    desk.write(
+    let (workdir, job) = (Workdir::new(), program("job.c", &[]));
+    workdir.write(
         "app.py",
         "try:\n    bytearray(8 << 20)\nexcept MemoryError:\n    bytearray(2 << 20)\nprint(42)\n",
     );
     let arguments = "--api host --min-size 1MiB --modes once -- python3 app.py";
-    sweep(&desk, arguments, "recovered");
+    sweep(&workdir, arguments, "recovered");
     sweep(
-        &desk,
+        &workdir,
         &format!("--limit 4MiB {arguments}"),
         "recovered reported",
     );
-    desk.sh(&format!(
-        "faultsweep --api host --limit 2MiB -- {job} report"
-    ))
-    .exits(3)
-    .says("out of memory");
+    workdir
+        .sh(&format!(
+            "faultsweep --api host --limit 2MiB -- {job} report"
+        ))
+        .exits(3)
+        .says("out of memory");
 }
 
 #[test]
 fn the_host_is_hooked_only_when_it_is_asked_for() {
-    let (desk, job) = (Desk::new(), program("job.c", &[]));
-    desk.sh(&format!("faultsweep -- {job}"))
+    let (workdir, job) = (Workdir::new(), program("job.c", &[]));
+    workdir
+        .sh(&format!("faultsweep -- {job}"))
         .exits(3)
         .says("try --api host");
     for options in [
@@ -254,7 +260,8 @@ fn the_host_is_hooked_only_when_it_is_asked_for() {
         "--limit 1KiB --fault valloc=out_of_memory",
         "--fault valloc=out_of_memory --fault '*=out_of_memory'",
     ] {
-        desk.sh(&format!("faultsweep run {options} -- {job} report"))
+        workdir
+            .sh(&format!("faultsweep run {options} -- {job} report"))
             .exits(0);
     }
     for options in [
@@ -262,16 +269,18 @@ fn the_host_is_hooked_only_when_it_is_asked_for() {
         "--limit 1KiB",
         "--fault 'c?lloc=ENOMEM'",
     ] {
-        desk.sh(&format!(
-            "faultsweep run --api host {options} -- {job} report"
-        ))
-        .exits(1);
+        workdir
+            .sh(&format!(
+                "faultsweep run --api host {options} -- {job} report"
+            ))
+            .exits(1);
     }
     let loaded = |options| {
-        desk.sh(&format!(
-            "faultsweep run {options} -- grep -c libfaultsweep_host /proc/self/maps"
-        ))
-        .code
+        workdir
+            .sh(&format!(
+                "faultsweep run {options} -- grep -c libfaultsweep_host /proc/self/maps"
+            ))
+            .code
     };
     assert_eq!(
         [loaded("--fault '*=out_of_memory'"), loaded("--api host")],
@@ -287,7 +296,8 @@ fn the_host_is_hooked_only_when_it_is_asked_for() {
         ("--min-size 1MiB", "needs --api host"),
         ("--api host --min-size 0", "at least 1 byte"),
     ] {
-        desk.sh(&format!("faultsweep {options} -- {job}"))
+        workdir
+            .sh(&format!("faultsweep {options} -- {job}"))
             .exits(2)
             .says(complaint);
     }
@@ -295,34 +305,40 @@ fn the_host_is_hooked_only_when_it_is_asked_for() {
 
 #[test]
 fn the_smallest_size_can_be_raised_or_lowered() {
-    let (desk, job, calls) = (Desk::new(), program("job.c", &[]), program("calls.c", &[]));
+    let (workdir, job, calls) = (
+        Workdir::new(),
+        program("job.c", &[]),
+        program("calls.c", &[]),
+    );
     let report = sweep(
-        &desk,
+        &workdir,
         &format!("--api host --min-size 2MiB -- {job} unchecked"),
         "crashed",
     );
     assert_eq!(report.findings(), set(["crashed calloc out_of_memory"]));
-    let explained = desk
+    let explained = workdir
         .sh(&format!(
             "faultsweep explain {}",
             report.trials()[0].get("id")
         ))
         .exits(0)
         .stdout;
-    desk.sh(explained
-        .lines()
-        .find(|line| line.starts_with("faultsweep run"))
-        .unwrap())
+    workdir
+        .sh(explained
+            .lines()
+            .find(|line| line.starts_with("faultsweep run"))
+            .unwrap())
         .exits(139);
 
-    desk.sh(&format!(
-        "faultsweep run --fault malloc=out_of_memory,min=16KiB -- {calls}"
-    ))
-    .exits(0)
-    .says("a small malloc failed");
+    workdir
+        .sh(&format!(
+            "faultsweep run --fault malloc=out_of_memory,min=16KiB -- {calls}"
+        ))
+        .exits(0)
+        .says("a small malloc failed");
     // The C library's buffer for standard output is a request too, and it does without.
     let report = sweep(
-        &desk,
+        &workdir,
         &format!("--api host --min-size 1 -- {job} report"),
         "recovered reported",
     );
@@ -334,9 +350,9 @@ fn the_smallest_size_can_be_raised_or_lowered() {
 
 #[test]
 fn must_fire_fails_a_run_whose_fault_had_no_effect() {
-    let (desk, job) = (Desk::new(), program("job.c", &[]));
+    let (workdir, job) = (Workdir::new(), program("job.c", &[]));
     let run = |options: &str| {
-        desk.sh(&format!(
+        workdir.sh(&format!(
             "faultsweep run --must-fire {options} -- {job} recover"
         ))
     };

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn only_a_finished_and_checked_sweep_looks_passed() {
-    let (desk, mut page) = (Desk::new(), Browser::start());
+    let (workdir, mut page) = (Workdir::new(), Browser::start());
     let standing = |page: &mut Browser| {
         let tone = page.map("header", "header => header.dataset.tone");
         format!("{}: {}", tone[0].as_str().unwrap(), page.text("h1"))
@@ -12,7 +12,7 @@ fn only_a_finished_and_checked_sweep_looks_passed() {
     let mut report = known_sweep();
     report["trials"][1]["flaky"] = true.into();
     report["trials"][1]["attempts"] = 3.into();
-    show(&mut page, &desk, &report);
+    show(&mut page, &workdir, &report);
     assert_eq!(standing(&mut page), "passed: No new findings, 10 known");
     assert_eq!(
         page.text(".stale"),
@@ -35,16 +35,16 @@ fn only_a_finished_and_checked_sweep_looks_passed() {
     assert_eq!(page.text("#trial .flaky"), "Flaky: 3 attempts disagreed.");
 
     report["trials"] = json!([report["trials"][1]]);
-    show(&mut page, &desk, &report);
+    show(&mut page, &workdir, &report);
     assert_eq!(standing(&mut page), "passed: Every trial passed");
     report["trials"][0]["verdict"] = "unchecked".into();
-    show(&mut page, &desk, &report);
+    show(&mut page, &workdir, &report);
     assert_eq!(
         standing(&mut page),
         "neutral: No findings, but some results are unchecked"
     );
     report["complete"] = false.into();
-    show(&mut page, &desk, &report);
+    show(&mut page, &workdir, &report);
     assert_eq!(
         standing(&mut page),
         "incomplete: Incomplete: 0 new findings so far"
@@ -52,7 +52,7 @@ fn only_a_finished_and_checked_sweep_looks_passed() {
     assert_eq!(page.texts("td.muted"), ["not run"; 4]);
 
     let least = json!({"format": 1, "command": [], "complete": true, "summary": {}, "sites": [], "trials": []});
-    show(&mut page, &desk, &least);
+    show(&mut page, &workdir, &least);
     assert_eq!(standing(&mut page), "neutral: No trial ran");
 }
 
@@ -72,16 +72,16 @@ const CONTRAST: &str = "tag => {
 
 #[test]
 fn each_verdict_is_legible_in_light_and_dark_and_without_scripts() {
-    let (desk, mut page, mut report) = (Desk::new(), Browser::start(), new_sweep());
+    let (workdir, mut page, mut report) = (Workdir::new(), Browser::start(), new_sweep());
     let mut verdicts = faultsweep_sweep::Verdict::ALL.iter().cycle();
     each(&mut report["trials"], |trial| {
         trial["verdict"] = json!(verdicts.next())
     });
-    render(&desk, &report);
+    render(&workdir, &report);
     let mut colours = BTreeSet::new();
     for scheme in ["light", "dark"] {
         page.open(
-            &desk.path(PAGE),
+            &workdir.path(PAGE),
             json!({"colorScheme": scheme, "viewport": {"width": 400, "height": 800}}),
         );
         let own = page.map(
@@ -108,20 +108,20 @@ fn each_verdict_is_legible_in_light_and_dark_and_without_scripts() {
     );
     assert_eq!(colours.len(), 2 * faultsweep_sweep::Verdict::ALL.len());
 
-    page.open(&desk.path(PAGE), json!({"javaScriptEnabled": false}));
+    page.open(&workdir.path(PAGE), json!({"javaScriptEnabled": false}));
     assert!(page.text("pre").contains("\n16 trials at 5 sites: 2 hung"));
 }
 
 #[test]
 fn hostile_text_stays_text() {
-    let (desk, mut page) = (Desk::new(), Browser::start());
+    let (workdir, mut page) = (Workdir::new(), Browser::start());
     let no_foreign_elements = |page: &mut Browser| {
         assert_eq!(
             page.map("img, script", "element => element.tagName"),
             ["SCRIPT", "SCRIPT"]
         );
     };
-    show(&mut page, &desk, &hostile_sweep());
+    show(&mut page, &workdir, &hostile_sweep());
     page.click("td [data-verdict=leaked]");
     for selector in [
         ".top", "#notes", "thead", "tbody", ".story", "dl", ".outputs", ".stack", ".memory",
@@ -141,18 +141,18 @@ fn hostile_text_stays_text() {
     }
     assert_eq!(page.map("a", "link => link.href"), [""; 0]);
     no_foreign_elements(&mut page);
-    page.open(&desk.path(PAGE), json!({"javaScriptEnabled": false}));
+    page.open(&workdir.path(PAGE), json!({"javaScriptEnabled": false}));
     assert!(page.text("pre").contains(MARKUP));
     no_foreign_elements(&mut page);
 
     let mut report = new_sweep();
     report["trials"][0]["id"] = "../../secret".into();
-    show(&mut page, &desk, &report);
+    show(&mut page, &workdir, &report);
     assert!(page.text("dl").contains("trials/../../secret.log"));
     assert_eq!(page.map("a", "link => link.href"), [""; 0]);
 
-    reports::sweep_a_hostile_program(&desk);
-    page.open(&desk.path(PAGE), json!({}));
+    reports::sweep_a_hostile_program(&workdir);
+    page.open(&workdir.path(PAGE), json!({}));
     assert!(
         page.text(".outputs")
             .contains(&format!("error: \u{fffd}{MARKUP}\\u{{7}}"))
@@ -165,15 +165,17 @@ fn hostile_text_stays_text() {
 fn a_narrow_band_of_a_squeeze_can_be_seen() {
     // Beside the second program's gigabyte, the first one's bands are slivers.
     let program = common::fixtures::compile("reports/allocate.c", "allocate", &["-lvulkan"]);
-    let desk = Desk::with_lavapipe();
+    let workdir = Workdir::with_lavapipe();
     let keep_first_page = format!("[ -e early.html ] || cp {PAGE} early.html 2>/dev/null");
-    desk.write(
+    workdir.write(
         "job",
         format!("{keep_first_page}; faultsweep demo-backend && {program}"),
     );
-    desk.sh("faultsweep squeeze -- sh job '</script>'").exits(1);
-    let mut page = open(&desk);
-    let bands = desk.json("faultsweep.out/squeeze.json")["bands"].take();
+    workdir
+        .sh("faultsweep squeeze -- sh job '</script>'")
+        .exits(1);
+    let mut page = open(&workdir);
+    let bands = workdir.json("faultsweep.out/squeeze.json")["bands"].take();
     let verdicts: Vec<_> = bands
         .as_array()
         .unwrap()
@@ -198,12 +200,13 @@ fn a_narrow_band_of_a_squeeze_can_be_seen() {
         "The smallest limit that works is 1,073,741,824 bytes (1 GiB)."
     );
     let replay = page.texts(".copy code").remove(0);
-    desk.sh(&format!("cd / && {replay}"))
+    workdir
+        .sh(&format!("cd / && {replay}"))
         .exits(1)
         .says("crashed  under a limit of 0 bytes");
 
     let linked = json!({"fragment": "#band-2", "viewport": {"width": 1440, "height": 400}});
-    page.open(&desk.path(PAGE), linked);
+    page.open(&workdir.path(PAGE), linked);
     assert!(page.is_in_view("#band-2:target h2"));
 
     // To the nearest, the first two limits are 1.514 MiB: below one working band, and above the other.
@@ -213,7 +216,7 @@ fn a_narrow_band_of_a_squeeze_can_be_seen() {
         (1_073_741_825, 1_073_741_825, "1073741825 B"),
     ] {
         let band = |from: u64, to: u64, verdict| json!({"from": from, "to": to, "verdict": verdict, "detail": "", "refusal": null, "log": ""});
-        edit_data(&desk, |data| {
+        edit_data(&workdir, |data| {
             data["smallest_limit"] = limit.into();
             data["bands"] = json!([
                 band(0, limit - 1, "crashed"),
@@ -229,7 +232,7 @@ fn a_narrow_band_of_a_squeeze_can_be_seen() {
         assert!((limit..=last_working).contains(&bytes), "{bytes}");
     }
 
-    page.open(&desk.path("early.html"), json!({}));
+    page.open(&workdir.path("early.html"), json!({}));
     assert_eq!(page.text("h1"), "Incomplete: 1 band with a finding so far");
     assert_eq!(page.texts("#bands .extent"), ["256 KiB wide"]);
 }

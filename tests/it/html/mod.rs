@@ -6,7 +6,7 @@ mod trials;
 
 use std::collections::BTreeSet;
 
-use crate::common::Desk;
+use crate::common::Workdir;
 use crate::reports::browser::Browser;
 use crate::reports::{MARKUP, each, hostile_sweep, known_sweep, large_sweep, new_sweep, render};
 use crate::{common, reports};
@@ -14,20 +14,20 @@ use serde_json::{Value, json};
 
 const PAGE: &str = "faultsweep.out/report.html";
 
-fn open(desk: &Desk) -> Browser {
+fn open(workdir: &Workdir) -> Browser {
     let mut browser = Browser::start();
-    browser.open(&desk.path(PAGE), json!({}));
+    browser.open(&workdir.path(PAGE), json!({}));
     browser
 }
 
-fn show(browser: &mut Browser, desk: &Desk, report: &Value) {
-    render(desk, report);
-    browser.open(&desk.path(PAGE), json!({}));
+fn show(browser: &mut Browser, workdir: &Workdir, report: &Value) {
+    render(workdir, report);
+    browser.open(&workdir.path(PAGE), json!({}));
 }
 
 /// The page's HTML before its data, the data, and the HTML after it.
-fn split_page(desk: &Desk) -> (String, Value, String) {
-    let html = desk.read(PAGE);
+fn split_page(workdir: &Workdir) -> (String, Value, String) {
+    let html = workdir.read(PAGE);
     let opening = r#"id="data">"#;
     let (before, rest) = html.split_at(html.find(opening).unwrap() + opening.len());
     let (data, after) = rest.split_at(rest.find("</script>").unwrap());
@@ -36,11 +36,11 @@ fn split_page(desk: &Desk) -> (String, Value, String) {
 }
 
 /// Changes the data in the page, to give it cases that would each take a program to produce.
-fn edit_data(desk: &Desk, change: impl FnOnce(&mut Value)) {
-    let (before, mut data, after) = split_page(desk);
+fn edit_data(workdir: &Workdir, change: impl FnOnce(&mut Value)) {
+    let (before, mut data, after) = split_page(workdir);
     change(&mut data);
     let data = data.to_string().replace('<', r"\u003c");
-    desk.write(PAGE, before + &data + &after);
+    workdir.write(PAGE, before + &data + &after);
 }
 
 /// The first trial with `verdict` in a report or in a page's data.
@@ -53,6 +53,6 @@ fn link(key: &str, id: &Value) -> String {
     format!("#{key}={}", id.as_str().unwrap())
 }
 
-fn open_link(browser: &mut Browser, desk: &Desk, fragment: &str) {
-    browser.open(&desk.path(PAGE), json!({"fragment": fragment}));
+fn open_link(browser: &mut Browser, workdir: &Workdir, fragment: &str) {
+    browser.open(&workdir.path(PAGE), json!({"fragment": fragment}));
 }

@@ -4,9 +4,9 @@ use super::*;
 
 #[test]
 fn a_sweep_is_a_map_that_leads_to_each_trial() {
-    let desk = Desk::new();
-    desk.sh("faultsweep demo").exits(0);
-    let mut page = open(&desk);
+    let workdir = Workdir::new();
+    workdir.sh("faultsweep demo").exits(0);
+    let mut page = open(&workdir);
     assert_eq!(page.text("h1"), "10 new findings");
     assert_eq!(page.text("#counts"), "16 trials at 5 sites");
     let worst_first = [
@@ -53,7 +53,7 @@ fn a_sweep_is_a_map_that_leads_to_each_trial() {
         "{heights:?}"
     );
     assert!(page.texts(".outputs mark").is_empty());
-    let leaked = desk.report();
+    let leaked = workdir.report();
     let leaked = leaked
         .trials()
         .into_iter()
@@ -70,7 +70,8 @@ fn a_sweep_is_a_map_that_leads_to_each_trial() {
     let explain = lines
         .iter()
         .find(|line| line.starts_with("faultsweep explain"));
-    desk.sh(&format!("cd / && {}", explain.unwrap()))
+    workdir
+        .sh(&format!("cd / && {}", explain.unwrap()))
         .exits(0)
         .says("the weights always fit");
     page.click("td [data-verdict=leaked]");
@@ -94,37 +95,39 @@ fn a_sweep_is_a_map_that_leads_to_each_trial() {
 
     // The folder is moved, as it is when it is downloaded from CI.
     let folder = "Downloads/it's $HOME #1 (ü) 100%";
-    std::fs::create_dir(desk.path("Downloads")).unwrap();
-    std::fs::rename(desk.path("faultsweep.out"), desk.path(folder)).unwrap();
-    page.open(&desk.path(folder).join("report.html"), json!({}));
+    std::fs::create_dir(workdir.path("Downloads")).unwrap();
+    std::fs::rename(workdir.path("faultsweep.out"), workdir.path(folder)).unwrap();
+    page.open(&workdir.path(folder).join("report.html"), json!({}));
     page.click("td [data-verdict=leaked]");
     let log = page.map("#trial a", "link => decodeURIComponent(link.pathname)");
     assert!(
-        desk.read(log[0].as_str().unwrap())
+        workdir
+            .read(log[0].as_str().unwrap())
             .starts_with("leaked  point:upload")
     );
     page.click(".copy button");
     let copied = page.evaluate("navigator.clipboard.readText()");
-    desk.sh(&format!("cd / && {}", copied.as_str().unwrap()))
+    workdir
+        .sh(&format!("cd / && {}", copied.as_str().unwrap()))
         .exits(1)
         .says("leaked  point:upload");
 }
 
 #[test]
 fn command_lines_name_the_folder_that_holds_the_page() {
-    let (desk, mut page, mut report) = (Desk::new(), Browser::start(), new_sweep());
-    render(&desk, &report);
-    let (_, data, _) = split_page(&desk);
+    let (workdir, mut page, mut report) = (Workdir::new(), Browser::start(), new_sweep());
+    render(&workdir, &report);
+    let (_, data, _) = split_page(&workdir);
     let trial = trial_with(&mut report, "crashed")["id"].as_str().unwrap();
     let cause = data["causes"][0]["id"].as_str().unwrap();
     let words = |line: &str| {
         let script = format!("faultsweep() {{ printf '%s|' \"$@\"; }}; {line}");
-        desk.sh(&script).exits(0).stdout
+        workdir.sh(&script).exits(0).stdout
     };
     for name in ["plain", "a 'b' \"c\" `d` $e \\f", "tab\there\u{202e}-%s"] {
-        let folder = desk.path(name);
+        let folder = workdir.path(name);
         std::fs::create_dir(&folder).unwrap();
-        std::fs::copy(desk.path(PAGE), folder.join("report.html")).unwrap();
+        std::fs::copy(workdir.path(PAGE), folder.join("report.html")).unwrap();
         let fragment = format!("#cause={cause}");
         page.open(&folder.join("report.html"), json!({"fragment": fragment}));
         let lines = page.texts(".copy code");
@@ -137,7 +140,7 @@ fn command_lines_name_the_folder_that_holds_the_page() {
 
     let site = "https://ci.invalid/job/7";
     let served = json!({"servedAs": format!("{site}/report.html")});
-    page.open(&desk.path(PAGE), served);
+    page.open(&workdir.path(PAGE), served);
     assert_eq!(
         page.texts(".copy code"),
         ["replay", "explain"].map(|command| format!("faultsweep {command} --out . {trial}"))
@@ -151,9 +154,9 @@ fn command_lines_name_the_folder_that_holds_the_page() {
 
 #[test]
 fn reload_and_back_restore_the_whole_view() {
-    let desk = Desk::new();
-    render(&desk, &new_sweep());
-    let mut page = open(&desk);
+    let workdir = Workdir::new();
+    render(&workdir, &new_sweep());
+    let mut page = open(&workdir);
     let view = |page: &mut Browser| {
         json!({
             "controls": page.map(".filters > *", "control => control.value"),
@@ -211,12 +214,12 @@ fn reload_and_back_restore_the_whole_view() {
 
 #[test]
 fn a_link_shows_its_finding_or_says_that_there_is_none() {
-    let (desk, mut page, report) = (Desk::new(), Browser::start(), large_sweep(60));
-    render(&desk, &report);
+    let (workdir, mut page, report) = (Workdir::new(), Browser::start(), large_sweep(60));
+    render(&workdir, &report);
     let trials = report["trials"].as_array().unwrap();
     // Passes come last in the map, after the rows that are drawn at first.
     let pass = trials.iter().rfind(|trial| trial["verdict"] == "recovered");
-    open_link(&mut page, &desk, &link("trial", &pass.unwrap()["id"]));
+    open_link(&mut page, &workdir, &link("trial", &pass.unwrap()["id"]));
     assert_eq!(page.text("#trial h2"), "recoveredcharge:staging buffer-59");
     assert!(page.is_in_view("td [aria-current]"));
     assert!(
@@ -236,7 +239,7 @@ fn a_link_shows_its_finding_or_says_that_there_is_none() {
         assert_eq!(page.text("[aria-current], .chosen"), "");
     }
 
-    edit_data(&desk, |data| {
+    edit_data(&workdir, |data| {
         let cause = |trial: &Value| {
             let id = &trial["id"];
             json!({"id": id, "verdict": trial["verdict"], "title": id, "example": id, "trials": [id], "rows": []})
@@ -245,27 +248,27 @@ fn a_link_shows_its_finding_or_says_that_there_is_none() {
         data["causes"] = leaks.map(cause).collect();
     });
     let fragment = "#cause=a2494d0e1797-40";
-    open_link(&mut page, &desk, fragment);
+    open_link(&mut page, &workdir, fragment);
     assert_eq!(page.text(".chosen b"), "a2494d0e1797-40");
     assert_eq!(page.text("#trial h2"), "leakedpoint:upload-40");
     assert!(page.is_in_view(".chosen button"));
 
     let phone = json!({"fragment": fragment, "viewport": {"width": 400, "height": 800}});
-    page.open(&desk.path(PAGE), phone);
+    page.open(&workdir.path(PAGE), phone);
     assert!(page.is_in_view("#trial h2"));
 }
 
 #[test]
 fn filters_and_search_reach_causes_printed_text_and_leaks() {
-    let (desk, mut report) = (Desk::new(), new_sweep());
+    let (workdir, mut report) = (Workdir::new(), new_sweep());
     trial_with(&mut report, "misreported")["output"]["text"] = "Scheduler gave up".into();
     trial_with(&mut report, "leaked")["leaks"][0]["from"] = "grow_cache at cache.c:7".into();
-    render(&desk, &report);
-    edit_data(&desk, |data| {
+    render(&workdir, &report);
+    edit_data(&workdir, |data| {
         trial_with(data, "crashed")["key_line"] = "GGML_ASSERT(buffer) failed".into();
         data["causes"][1]["title"] = "decode ignores a status".into();
     });
-    let mut page = open(&desk);
+    let mut page = open(&workdir);
     for (search, verdict) in [
         ("scheduler GAVE", "misreported"),
         ("cache.c:7", "leaked"),
@@ -298,9 +301,9 @@ fn filters_and_search_reach_causes_printed_text_and_leaks() {
 
 #[test]
 fn a_few_keys_reach_any_replay_line() {
-    let desk = Desk::new();
-    render(&desk, &large_sweep(60));
-    let mut page = open(&desk);
+    let workdir = Workdir::new();
+    render(&workdir, &large_sweep(60));
+    let mut page = open(&workdir);
     let copied = |page: &mut Browser| page.evaluate("navigator.clipboard.readText()");
     page.press(&["Tab"]);
     assert!(page.is_in_view("#skip:focus"));

@@ -4,11 +4,11 @@ use super::*;
 
 #[test]
 fn a_trial_shows_its_key_line_stacks_marks_and_faults() {
-    let (desk, mut page) = (Desk::new(), Browser::start());
-    render(&desk, &new_sweep());
+    let (workdir, mut page) = (Workdir::new(), Browser::start());
+    render(&workdir, &new_sweep());
     let key_line = format!("GGML_ASSERT({}) failed {MARKUP}", "a && b || ".repeat(40));
     let frames = |symbol: &str| json!([{"module": "libggml.so", "offset": "0x10", "symbol": symbol, "file": "ggml.c", "line": 7}]);
-    edit_data(&desk, |data| {
+    edit_data(&workdir, |data| {
         let noise = "loading a tensor\n".repeat(12);
         data["baseline"]["output"]["result"] = format!("{noise}right\n{noise}").into();
         let crashed = trial_with(data, "crashed");
@@ -36,7 +36,7 @@ fn a_trial_shows_its_key_line_stacks_marks_and_faults() {
         data["causes"][0]["rows"] = json!([["printed", key_line], ["next", "Catch it there."]]);
     });
     let tall = json!({"viewport": {"width": 1440, "height": 2400}});
-    page.open(&desk.path(PAGE), tall);
+    page.open(&workdir.path(PAGE), tall);
     assert_eq!(page.text(".key-line"), key_line);
     assert_eq!(page.text(".trail"), "llama_decode returned -2");
     assert_eq!(page.text(".printed mark"), key_line);
@@ -104,21 +104,21 @@ fn a_trial_shows_its_key_line_stacks_marks_and_faults() {
 
 #[test]
 fn a_memory_line_stops_where_its_process_ended() {
-    let (desk, mut page) = (Desk::new(), Browser::start());
-    render(&desk, &new_sweep());
+    let (workdir, mut page) = (Workdir::new(), Browser::start());
+    render(&workdir, &new_sweep());
     // Each run first allocates at 1 ms. The baseline last frees at 5 ms, and ends at 9 ms.
     for (end_us, shares) in [
         (json!(3_000), [100, 25]),
         (json!(17_000), [50, 100]),
         (Value::Null, [100, 10]),
     ] {
-        edit_data(&desk, |data| {
+        edit_data(&workdir, |data| {
             data["baseline"]["memory"] =
                 json!([{"api": "cuda", "points": [[1_000, 64], [5_000, 0]], "end_us": 9_000}]);
             trial_with(data, "crashed")["memory"] =
                 json!([{"api": "cuda", "points": [[1_000, 32], [1_800, 64]], "end_us": end_us}]);
         });
-        page.open(&desk.path(PAGE), json!({}));
+        page.open(&workdir.path(PAGE), json!({}));
         let share_of_axis = "path => Math.round(100 * path.getBBox().width / document.querySelector('.grid').getBBox().width)";
         assert_eq!(page.map(".memory path:not(.grid)", share_of_axis), shares);
     }
@@ -126,13 +126,13 @@ fn a_memory_line_stops_where_its_process_ended() {
 
 #[test]
 fn filters_narrow_five_thousand_trials() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let mut report = large_sweep(313);
     each(&mut report["sites"], |site| {
         site["frames"].as_array_mut().unwrap().truncate(3)
     });
-    render(&desk, &report);
-    let mut page = open(&desk);
+    render(&workdir, &report);
+    let mut page = open(&workdir);
     assert_eq!(page.text("#matching"), "1,565 sites, 5,008 trials");
     assert_eq!(page.texts("tbody tr").len(), 200);
 

@@ -7,7 +7,7 @@ use crate::rig::Simulated;
 #[test]
 fn a_sweep_that_saw_everything_has_no_gap() {
     let report = sweep(
-        &Desk::new(),
+        &Workdir::new(),
         &format!("-- {}", program("job.c")),
         "reported",
     );
@@ -55,14 +55,14 @@ fn the_hooks_follow_an_exec_that_clears_the_environment() {
 #[test]
 fn a_process_without_hooks_is_a_gap_and_no_finding() {
     let tool = compile("kinds/idle.c", "static-tool", &["-DSTATIC", "-static"]);
-    let desk = Desk::new();
-    let ran = desk
+    let workdir = Workdir::new();
+    let ran = workdir
         .sh(&format!(
             "faultsweep -- sh -c '{tool} && {}'",
             program("job.c")
         ))
         .exits(0);
-    let gaps = &desk.report().0["gaps"];
+    let gaps = &workdir.report().0["gaps"];
     assert_eq!(each(gaps, "kind"), ["unhooked_process"]);
     assert!(each(gaps, "detail")[0].contains("static-tool"), "{gaps}");
     assert!(ran.stdout.contains("static-tool"), "{ran}");
@@ -75,7 +75,7 @@ fn an_api_that_is_loaded_but_allocates_nothing_is_a_gap() {
         "--faults out_of_memory -- sh -c '{idle} && {}'",
         program("job.c")
     );
-    let report = sweep(&Simulated::Cuda.desk(), &arguments, "reported");
+    let report = sweep(&Simulated::Cuda.workdir(), &arguments, "reported");
     let gaps = &report.0["gaps"];
     assert_eq!(each(gaps, "kind"), ["no_allocation_seen"]);
     assert!(
@@ -118,17 +118,19 @@ fn depth_2_fails_the_sites_that_only_an_error_path_reaches() {
 
 #[test]
 fn a_finding_at_depth_2_can_be_replayed() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let arguments = format!(
         "{ALLOCATIONS} --depth 2 -- {} unchecked-chunk",
         program("fallbacks.c")
     );
-    let report = sweep(&desk, &arguments, "crashed recovered");
+    let report = sweep(&workdir, &arguments, "crashed recovered");
     let finding = report.trials().into_iter().find(|trial| trial.is_finding());
-    desk.sh(finding.unwrap().get("replay"))
+    workdir
+        .sh(finding.unwrap().get("replay"))
         .exits(1)
         .says("crashed");
-    desk.sh("faultsweep --depth 0 -- true")
+    workdir
+        .sh("faultsweep --depth 0 -- true")
         .exits(2)
         .says("--depth");
 }
@@ -142,7 +144,7 @@ fn sites_of_the_systems_vulkan_layers_are_left_out_unless_asked_for() {
     let [default, by_flag, by_name] =
         ["", "--layers", &format!("--only {LISTING}")].map(|options| {
             let arguments = format!("--faults unavailable --modes once {options} -- {command}");
-            sweep(&Desk::with_lavapipe(), &arguments, "reported")
+            sweep(&Workdir::with_lavapipe(), &arguments, "reported")
         });
     let listings = |report: &Report| {
         let trials = report.trials().into_iter();

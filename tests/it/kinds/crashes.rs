@@ -24,7 +24,7 @@ fn a_signal_handler_cannot_hide_a_crash() {
 #[cfg(target_arch = "x86_64")]
 fn a_crash_in_generated_code_has_the_stack_of_its_caller() {
     let arguments = format!("-- {} no-handlers generated", program("crashes.c"));
-    let report = sweep(&Desk::new(), &arguments, "crashed");
+    let report = sweep(&Workdir::new(), &arguments, "crashed");
     assert_stack(
         &only_trial(&report).json["crash_frames"],
         &["run_kernel", "main"],
@@ -35,7 +35,7 @@ fn a_crash_in_generated_code_has_the_stack_of_its_caller() {
 fn a_crash_stack_starts_where_the_program_crashed_and_has_source_lines() {
     let crashes = program("crashes.c");
     let report = sweep(
-        &Desk::new(),
+        &Workdir::new(),
         &format!("-- {crashes} no-handlers null-write"),
         "crashed",
     );
@@ -51,17 +51,17 @@ fn a_crash_stack_starts_where_the_program_crashed_and_has_source_lines() {
 
 #[test]
 fn the_key_line_is_the_assertion_and_is_never_cut_inside_a_word() {
-    let desk = Desk::new();
-    let ran = desk.sh(&format!(
+    let workdir = Workdir::new();
+    let ran = workdir.sh(&format!(
         "faultsweep -- {} no-handlers ggml-assert",
         program("crashes.c")
     ));
     let ran = ran.exits(1).says("GGML_ASSERT(buffer)");
-    let report = desk.report();
+    let report = workdir.report();
     let key_line = only_trial(&report).get("key_line");
     assert!(key_line.contains("GGML_ASSERT(buffer)"), "{key_line}");
 
-    let junit = desk.read("faultsweep.out/junit.xml");
+    let junit = workdir.read("faultsweep.out/junit.xml");
     assert!(junit.contains("GGML_ASSERT(buffer)"), "{junit}");
     for text in [key_line, &ran.stdout, &junit] {
         let mut words = text.split(' ').filter(|word| word.starts_with('q'));
@@ -147,14 +147,14 @@ fn gos_own_handler_cannot_hide_a_crash_in_c() {
 #[test]
 fn address_sanitizers_report_counts_when_it_goes_to_a_file() {
     let sanitized = program_with("sanitized.c", &["-fsanitize=address"]);
-    let desk = Desk::new().env("ASAN_OPTIONS", "log_path=asan-report");
-    sweep(&desk, &format!("-- {sanitized} overflow"), "crashed");
+    let workdir = Workdir::new().env("ASAN_OPTIONS", "log_path=asan-report");
+    sweep(&workdir, &format!("-- {sanitized} overflow"), "crashed");
     // A report that an earlier run left is not this run's.
-    desk.write(
+    workdir.write(
         "asan-report.1",
         "==1==ERROR: AddressSanitizer: heap-buffer-overflow\n",
     );
-    sweep(&desk, &format!("-- {sanitized}"), "reported");
+    sweep(&workdir, &format!("-- {sanitized}"), "reported");
 }
 
 #[test]
@@ -164,8 +164,8 @@ fn undefined_behaviour_is_a_crash_though_the_program_goes_on() {
         &format!("-- {sanitized} WORDS"),
         [("shift", "crashed"), ("", "reported")],
     );
-    let desk = Desk::new().env("UBSAN_OPTIONS", "log_path=ubsan-report");
-    sweep(&desk, &format!("-- {sanitized} shift"), "crashed");
+    let workdir = Workdir::new().env("UBSAN_OPTIONS", "log_path=ubsan-report");
+    sweep(&workdir, &format!("-- {sanitized} shift"), "crashed");
 }
 
 #[test]

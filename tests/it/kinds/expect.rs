@@ -85,7 +85,7 @@ fn a_bad_expectation_is_a_usage_error_that_names_the_bad_part() {
         ("out_of_memory=exit:twelve", "twelve"),
         ("out_of_memory=exit:256", "256"),
     ] {
-        let ran = Desk::new().sh(&format!("faultsweep --expect '{value}' -- true"));
+        let ran = Workdir::new().sh(&format!("faultsweep --expect '{value}' -- true"));
         ran.exits(2).says(part);
     }
 }

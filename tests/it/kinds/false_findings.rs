@@ -56,14 +56,15 @@ fn a_recovery_that_gave_up_the_device_passes_and_is_marked() {
 
 #[test]
 fn sweeps_that_unpack_the_shim_together_do_not_take_it_for_a_changed_library() {
-    let (desk, job) = (Desk::new(), program("job.c"));
+    let (workdir, job) = (Workdir::new(), program("job.c"));
     let together = "for n in 1 2 3 4 5 6 7 8; do
         XDG_CACHE_HOME=$PWD/cache faultsweep run -- sh -c 'stat -c %i $LD_PRELOAD' & done; wait";
-    let files = desk.sh(together).exits(0).stdout;
+    let files = workdir.sh(together).exits(0).stdout;
     assert_eq!(files.lines().count(), 8);
     assert_eq!(BTreeSet::from_iter(files.lines()).len(), 1, "{files}");
-    desk.sh(&format!(
-        "XDG_CACHE_HOME=$PWD/cache faultsweep {ALLOCATIONS} -- {job}"
-    ))
-    .exits(0);
+    workdir
+        .sh(&format!(
+            "XDG_CACHE_HOME=$PWD/cache faultsweep {ALLOCATIONS} -- {job}"
+        ))
+        .exits(0);
 }

@@ -41,7 +41,7 @@ fn a_deadlock_is_seen_without_waiting_for_the_time_limit() {
 #[test]
 fn the_summary_says_where_a_hung_thread_is() {
     let waits = program("waits.c");
-    Desk::new()
+    Workdir::new()
         .sh(&format!(
             "faultsweep {COMPUTATIONS} {LONG_LIMIT} -- {waits} condition"
         ))
@@ -100,5 +100,5 @@ fn a_program_that_a_timeout_wrapper_ends_has_hung() {
 fn a_crash_inside_a_timeout_wrapper_is_still_a_crash() {
     let job = program("job.c");
     let arguments = format!("{ALLOCATIONS} -- sh -c 'timeout 600 {job} unchecked || exit 1'");
-    sweep(&Desk::new(), &arguments, "crashed");
+    sweep(&Workdir::new(), &arguments, "crashed");
 }

@@ -25,14 +25,14 @@ fn a_second_copy_that_a_retry_never_frees_has_leaked() {
 
 #[test]
 fn a_cause_shows_its_largest_leak() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let fallbacks = program("fallbacks.c");
-    let ran = desk
+    let ran = workdir
         .sh(&format!(
             "faultsweep {COMPUTATIONS} -- {fallbacks} stages lose-scratch"
         ))
         .exits(1);
-    let causes = &desk.report().0["causes"];
+    let causes = &workdir.report().0["causes"];
     assert_eq!(each(causes, "verdict"), ["leaked"]);
     assert_eq!(items(&causes[0]["trials"]).len(), 3);
     let spellings = ["3145728", "3,145,728", "3 MiB", "3.0 MiB"];

@@ -21,7 +21,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::common::fixtures::{cached, compile, source};
-use crate::common::{Desk, Ran, Report, Trial};
+use crate::common::{Ran, Report, Trial, Workdir};
 
 /// The options for one trial at each allocation.
 const ALLOCATIONS: &str = "--only '*alloc_buffer' --modes once";
@@ -66,13 +66,13 @@ fn fixture(file: &str) -> String {
 
 /// Runs `faultsweep ARGUMENTS`. Its trials must have the `expected` verdicts and no other, written
 /// in alphabetical order as in `crashed reported`, and its exit code must agree with them.
-fn try_sweep(desk: &Desk, arguments: &str, expected: &str) -> Result<Report, String> {
-    let ran = desk.sh(&format!("faultsweep {arguments}"));
+fn try_sweep(workdir: &Workdir, arguments: &str, expected: &str) -> Result<Report, String> {
+    let ran = workdir.sh(&format!("faultsweep {arguments}"));
     let mismatch = |got| format!("faultsweep {arguments}\nexpected `{expected}`, got {got}{ran}");
     let Some(code @ (0 | 1)) = ran.code else {
         return Err(mismatch(format!("exit code {:?}", ran.code)));
     };
-    let report = desk.report();
+    let report = workdir.report();
     let verdicts: BTreeSet<_> = report.trials().into_iter().map(Trial::verdict).collect();
     let verdicts = Vec::from_iter(verdicts).join(" ");
     if verdicts != expected || (code == 0) != report.findings().is_empty() {
@@ -83,8 +83,8 @@ fn try_sweep(desk: &Desk, arguments: &str, expected: &str) -> Result<Report, Str
 
 /// [`try_sweep`], which must succeed.
 #[track_caller]
-pub fn sweep(desk: &Desk, arguments: &str, expected: &str) -> Report {
-    match try_sweep(desk, arguments, expected) {
+pub fn sweep(workdir: &Workdir, arguments: &str, expected: &str) -> Report {
+    match try_sweep(workdir, arguments, expected) {
         Ok(report) => report,
         Err(mismatch) => panic!("{mismatch}"),
     }
@@ -97,7 +97,7 @@ pub fn sweep_each<const N: usize>(arguments: &str, rows: [(&str, &str); N]) -> [
     let outcomes = std::thread::scope(|scope| {
         let sweeps = rows.map(|(words, expected)| {
             let arguments = arguments.replace("WORDS", words);
-            scope.spawn(move || try_sweep(&Desk::new(), &arguments, expected))
+            scope.spawn(move || try_sweep(&Workdir::new(), &arguments, expected))
         });
         sweeps.map(|sweep| sweep.join().unwrap())
     });

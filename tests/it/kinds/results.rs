@@ -39,7 +39,7 @@ fn a_key_that_the_user_names_is_always_ignored() {
     let results = program("results.c");
     let arguments =
         format!("{COMPUTATIONS} --ignore-key id -- {results} id-is-the-answer ignore-status");
-    sweep(&Desk::new(), &arguments, "recovered");
+    sweep(&Workdir::new(), &arguments, "recovered");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn every_output_file_is_compared() {
 #[test]
 fn an_output_file_that_no_baseline_writes_is_named() {
     let results = program("results.c");
-    Desk::new()
+    Workdir::new()
         .sh(&format!(
             "faultsweep --output first.txt --output third.txt -- {results} files"
         ))

@@ -121,7 +121,7 @@ class Handler(h.BaseHTTPRequestHandler):
     def do_GET(self): self.send_response(200); self.end_headers()
     def do_POST(self): print(\"last words\", flush=True); os._exit(7)
 h.HTTPServer((\"127.0.0.1\", int(sys.argv[1])), Handler).serve_forever()' {port}";
-    Desk::new()
+    Workdir::new()
         .sh(&format!("faultsweep {READY} {PROBE} -- {server}"))
         .exits(3)
         .says("The server itself ended (exit 7)")

@@ -14,7 +14,7 @@ fn with_a_careless_lock(job: &str) -> String {
 fn a_trial_that_leaves_a_lock_is_poisoned_and_the_trials_after_it_are_left_out() {
     let command = with_a_careless_lock(&program("job.c"));
     let report = sweep(
-        &Desk::new(),
+        &Workdir::new(),
         &format!("{BOTH_SITES} -- {command}"),
         "poisoned",
     );
@@ -54,28 +54,28 @@ fn damage_that_either_of_two_trials_may_have_done_is_refused() {
     let (job, meet) = (program("job.c"), fixture("meet.sh"));
     let script =
         format!("test ! -e broken || exit 1; {job} || {{ sh {meet}; touch broken; exit 1; }}");
-    let desk = Desk::new();
-    let ran = desk.sh(&format!(
+    let workdir = Workdir::new();
+    let ran = workdir.sh(&format!(
         "faultsweep {BOTH_SITES} --jobs 2 -- sh -c '{script}'"
     ));
-    assert_eq!(desk.read("met"), "2\n2\n", "the trials must overlap");
+    assert_eq!(workdir.read("met"), "2\n2\n", "the trials must overlap");
     ran.exits(3).says("--reset");
 }
 
 #[test]
 fn reset_runs_before_every_run_and_uncovers_the_flaw_that_the_lock_hid() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let job = format!("echo run >>order && {} ignore-status", program("job.c"));
     let reset = "--reset 'rm -rf lock; echo reset >>order'";
     let arguments = format!("{BOTH_SITES} {reset} -- {}", with_a_careless_lock(&job));
-    let report = sweep(&desk, &arguments, "reported swallowed");
+    let report = sweep(&workdir, &arguments, "reported swallowed");
     assert!(!has_gap(&report, "damaged_state"));
-    let order = desk.read("order");
+    let order = workdir.read("order");
     assert_eq!(order, "reset\nrun\n".repeat(order.matches("run").count()));
 }
 
 #[test]
 fn a_reset_that_fails_stops_the_sweep() {
-    let ran = Desk::new().sh(&format!("faultsweep --reset false -- {}", program("job.c")));
+    let ran = Workdir::new().sh(&format!("faultsweep --reset false -- {}", program("job.c")));
     ran.exits(3).says("--reset");
 }

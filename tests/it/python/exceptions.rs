@@ -1,8 +1,8 @@
 //! An exception is judged by its type and its chain, and not by what its traceback quotes.
 
-use super::{desk_with, place};
+use super::{place, workdir_with};
 use crate::common::fixtures::{compile, python_with, source};
-use crate::common::{Desk, Report, tally};
+use crate::common::{Report, Workdir, tally};
 use crate::kinds::{sweep, sweep_each};
 
 fn sweep_handlers<const N: usize>(python: &str, rows: [(&str, &str); N]) -> [Report; N] {
@@ -90,13 +90,13 @@ fn a_wrong_result_is_the_handlers_only_if_the_library_has_thrown() {
         ("compute", "<module>"),
         ("compute_in_silence", "compute_in_silence"),
     ] {
-        let desk = Desk::new();
+        let workdir = Workdir::new();
         let script = format!(
             "import ctypes\nengine = ctypes.PyDLL('{library}')\ntry:\n    print(engine.{function}())\nexcept MemoryError:\n    print(0)\n"
         );
-        desk.write("app.py", script);
+        workdir.write("app.py", script);
         let report = sweep(
-            &desk,
+            &workdir,
             "--api host --min-size 1MiB --modes once -- python3 app.py",
             "recovered swallowed",
         );
@@ -130,9 +130,9 @@ pub fn check_where_they_end(python: &str) {
 }
 
 fn check_test_runner(runner: &str) {
-    let desk = desk_with(&["unit_cases.py"]);
+    let workdir = workdir_with(&["unit_cases.py"]);
     let report = sweep(
-        &desk,
+        &workdir,
         &format!("--api host --modes once --min-size 1MiB --exit-only -- {runner}"),
         "crashed reported swallowed",
     );

@@ -1,18 +1,19 @@
 //! `--import`: forked runs end as those from the start do, and an unsafe fork is not made.
 
-use super::desk_with;
-use crate::common::{Desk, Report, eventually};
+use super::workdir_with;
+use crate::common::{Report, Workdir, eventually};
 use crate::kinds::{device, sweep};
 
 /// It counts its imports in a file that is outside the working folder's watch.
 const LIBRARY: &str =
     "import os\nwith open(os.environ['IMPORTS'], 'a') as file:\n    file.write('x')\n";
 
-fn with_library(desk: Desk, more: &str) -> Desk {
-    std::fs::create_dir(desk.path("site-packages")).unwrap();
-    desk.write("site-packages/slow.py", format!("{LIBRARY}{more}"));
-    let imports = desk.write("imports", "");
-    desk.env("PYTHONPATH", "site-packages")
+fn with_library(workdir: Workdir, more: &str) -> Workdir {
+    std::fs::create_dir(workdir.path("site-packages")).unwrap();
+    workdir.write("site-packages/slow.py", format!("{LIBRARY}{more}"));
+    let imports = workdir.write("imports", "");
+    workdir
+        .env("PYTHONPATH", "site-packages")
         .env("PYTHONDONTWRITEBYTECODE", "1")
         .env("IMPORTS", imports)
 }
@@ -31,18 +32,18 @@ fn outcomes(report: &Report) -> Vec<String> {
 
 pub fn check_same_sweep(python: &str) {
     for start in ["app.py", "-m app"] {
-        let desk = with_library(desk_with(&["lines.py"]), "");
-        desk.write("app.py", "import slow\nimport lines\n");
+        let workdir = with_library(workdir_with(&["lines.py"]), "");
+        workdir.write("app.py", "import slow\nimport lines\n");
         let arguments = format!("--api host --modes once --hits first -- {python} {start}");
         let forked = sweep(
-            &desk,
+            &workdir,
             &format!("--import slow,json --jobs 2 {arguments}"),
             "crashed reported",
         );
-        assert_eq!(desk.read("imports"), "x", "{python} {start}");
+        assert_eq!(workdir.read("imports"), "x", "{python} {start}");
         assert_eq!(
             outcomes(&forked),
-            outcomes(&sweep(&desk, &arguments, "crashed reported")),
+            outcomes(&sweep(&workdir, &arguments, "crashed reported")),
             "{python} {start}"
         );
     }
@@ -55,7 +56,7 @@ fn a_forked_sweep_has_the_same_trials_and_verdicts() {
 
 #[test]
 fn each_fork_has_its_own_arguments_input_and_children() {
-    let desk = with_library(Desk::new(), "");
+    let workdir = with_library(Workdir::new(), "");
     let script = "\
 import atexit, os, subprocess, sys, slow
 assert sys.argv[1:] == ['', os.environ['FAULTSWEEP_DIR'] + '/out'], sys.argv
@@ -64,20 +65,20 @@ result.write(sys.stdin.read())
 atexit.register(lambda: result.write(' at exit'))
 sys.exit(subprocess.call([sys.executable, '-c', 'bytearray(1 << 20)']))
 ";
-    desk.write("app.py", script);
-    desk.write("input", "words");
+    workdir.write("app.py", script);
+    workdir.write("input", "words");
     let report = sweep(
-        &desk,
+        &workdir,
         "--api host --import slow --stdin input --output {dir}/out -- python3 app.py '' {dir}/out",
         "reported",
     );
     assert_eq!(report.0["baseline"]["output"]["result"], "words at exit");
-    assert_eq!(desk.read("imports"), "x");
+    assert_eq!(workdir.read("imports"), "x");
 }
 
 #[test]
 fn a_hung_fork_is_ended_with_all_that_it_started() {
-    let desk = with_library(Desk::new(), "");
+    let workdir = with_library(Workdir::new(), "");
     let script = "\
 import subprocess, time, slow
 try:
@@ -86,9 +87,9 @@ except MemoryError:
     open('/dev/stderr', 'w').write(f'child {subprocess.Popen([\"sleep\", \"600\"], start_new_session=True).pid}\\n')
     time.sleep(600)
 ";
-    desk.write("app.py", script);
+    workdir.write("app.py", script);
     let report = sweep(
-        &desk,
+        &workdir,
         "--api host --modes once --import slow --timeout 3 -- python3 app.py",
         "hung",
     );
@@ -147,23 +148,24 @@ fn an_unsafe_fork_is_named_and_not_made() {
             "a fork would skip those",
         ),
     ] {
-        let desk = with_library(Desk::new(), library);
-        desk.write("app.py", "import slow\nprint(len(bytearray(4 << 20)))\n");
-        desk.sh(&format!("faultsweep --api host --modes once {arguments}"))
+        let workdir = with_library(Workdir::new(), library);
+        workdir.write("app.py", "import slow\nprint(len(bytearray(4 << 20)))\n");
+        workdir
+            .sh(&format!("faultsweep --api host --modes once {arguments}"))
             .exits(0)
             .says("--import is not used")
             .says(why);
-        assert!(desk.read("imports").len() > 3, "{why}");
+        assert!(workdir.read("imports").len() > 3, "{why}");
     }
-    let desk = with_library(
-        Desk::new(),
+    let workdir = with_library(
+        Workdir::new(),
         &format!("{thread}os.register_at_fork(after_in_child=start)\n"),
     );
-    desk.write("app.py", "import slow, threading\nassert threading.active_count() == 2\nprint(len(bytearray(4 << 20)))\n");
+    workdir.write("app.py", "import slow, threading\nassert threading.active_count() == 2\nprint(len(bytearray(4 << 20)))\n");
     sweep(
-        &desk,
+        &workdir,
         "--api host --import slow -- python3 app.py",
         "reported",
     );
-    assert_eq!(desk.read("imports"), "x");
+    assert_eq!(workdir.read("imports"), "x");
 }

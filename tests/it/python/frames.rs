@@ -1,14 +1,14 @@
 //! Sites, crash stacks, causes and `in=` have Python's frames.
 
-use super::{desk_with, exceptions, forks, place, python_frames};
+use super::{exceptions, forks, place, python_frames, workdir_with};
 use crate::common::engines::conda;
-use crate::common::{Desk, tally};
+use crate::common::{Workdir, tally};
 use crate::kinds::{assert_stack, has_gap, items, sweep};
 
 fn check_frames(python: &str) {
-    let desk = desk_with(&["lines.py"]);
+    let workdir = workdir_with(&["lines.py"]);
     let report = sweep(
-        &desk,
+        &workdir,
         &format!("--api host --modes once -- {python} lines.py"),
         "crashed reported",
     );
@@ -59,10 +59,11 @@ fn check_frames(python: &str) {
         "attend lines.py:19"
     );
     for (function, code) in [("encode", 1), ("att*", 139), ("größe", 1), ("absent", 0)] {
-        desk.sh(&format!(
-            "faultsweep run --fault 'malloc=out_of_memory,in={function}' -- {python} lines.py"
-        ))
-        .exits(code);
+        workdir
+            .sh(&format!(
+                "faultsweep run --fault 'malloc=out_of_memory,in={function}' -- {python} lines.py"
+            ))
+            .exits(code);
     }
 }
 
@@ -91,11 +92,12 @@ fn every_supported_version_is_read() {
             exceptions::check_where_they_end(&python);
             forks::check_same_sweep(&python);
         } else {
-            let desk = desk_with(&["lines.py"]);
-            desk.sh(&format!(
-                "faultsweep --api host --list -- {python} lines.py"
-            ))
-            .says("has its own mimalloc");
+            let workdir = workdir_with(&["lines.py"]);
+            workdir
+                .sh(&format!(
+                    "faultsweep --api host --list -- {python} lines.py"
+                ))
+                .says("has its own mimalloc");
         }
     }
 }
@@ -103,33 +105,34 @@ fn every_supported_version_is_read() {
 #[test]
 #[ignore = "needs micromamba"]
 fn a_version_that_cannot_be_read_is_a_gap() {
-    let (desk, python) = (
-        desk_with(&["lines.py"]),
+    let (workdir, python) = (
+        workdir_with(&["lines.py"]),
         conda("python=3.9").join("bin/python"),
     );
-    desk.sh(&format!(
-        "faultsweep --api host --list -- {} lines.py",
-        python.display()
-    ))
-    .exits(0)
-    .says("the frames and exceptions of Python 3.9");
+    workdir
+        .sh(&format!(
+            "faultsweep --api host --list -- {} lines.py",
+            python.display()
+        ))
+        .exits(0)
+        .says("the frames and exceptions of Python 3.9");
 }
 
 #[test]
 fn imports_of_libraries_are_left_out_unless_they_are_asked_for() {
-    let desk = Desk::new()
+    let workdir = Workdir::new()
         .env("PYTHONPATH", "site-packages")
         .env("PYTHONDONTWRITEBYTECODE", "1");
-    std::fs::create_dir(desk.path("site-packages")).unwrap();
-    desk.write(
+    std::fs::create_dir(workdir.path("site-packages")).unwrap();
+    workdir.write(
         "site-packages/library.py",
         "TABLE = bytearray(4 << 20)\ndef load():\n    return bytearray(4 << 20)\n",
     );
-    desk.write("model.py", "import library\nWEIGHTS = library.load()\n");
-    desk.write("app.py", "import model\nprint(len(model.WEIGHTS))\n");
+    workdir.write("model.py", "import library\nWEIGHTS = library.load()\n");
+    workdir.write("app.py", "import model\nprint(len(model.WEIGHTS))\n");
     let innermost = |options: &str| {
         let report = sweep(
-            &desk,
+            &workdir,
             &format!("--api host --modes once {options} -- python3 app.py"),
             "reported",
         );
@@ -151,17 +154,18 @@ fn imports_of_libraries_are_left_out_unless_they_are_asked_for() {
         innermost("--include-imports --min-size 4MiB"),
         ("<module> load".to_owned(), false)
     );
-    desk.sh("faultsweep --api host --list -- python3 app.py")
+    workdir
+        .sh("faultsweep --api host --list -- python3 app.py")
         .says("malloc in load < model.py, from model.py:2");
 }
 
 #[test]
 fn a_request_that_only_one_baseline_makes_is_no_finding() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let script = "import os\nif not os.path.exists('cache'):\n    open('cache', 'wb').write(bytearray(1 << 20))\nprint(len(bytearray(1 << 20)))\n";
-    desk.write("app.py", script);
+    workdir.write("app.py", script);
     let report = sweep(
-        &desk,
+        &workdir,
         "--api host --modes once -- python3 app.py",
         "reported",
     );

@@ -7,17 +7,17 @@ pub mod package;
 
 use serde_json::Value;
 
-use crate::common::Desk;
+use crate::common::Workdir;
 use crate::common::fixtures::source;
 use crate::kinds::items;
 
-/// A desk that has a copy of these fixtures.
-fn desk_with(files: &[&str]) -> Desk {
-    let desk = Desk::new();
+/// A working directory that has a copy of these fixtures.
+fn workdir_with(files: &[&str]) -> Workdir {
+    let workdir = Workdir::new();
     for file in files {
-        desk.write(file, std::fs::read(source("python").join(file)).unwrap());
+        workdir.write(file, std::fs::read(source("python").join(file)).unwrap());
     }
-    desk
+    workdir
 }
 
 /// A frame as `FUNCTION FILE:LINE`.

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::common::fixtures::source;
-use crate::common::{Desk, Ran};
+use crate::common::{Ran, Workdir};
 
 /// Runs a shell line with the environment `venv`, and with no Rust and no other `faultsweep` on PATH.
-fn in_venv(desk: &Desk, line: &str) -> Ran {
-    let path = format!("{}:/usr/bin:/bin", desk.path("venv/bin").display());
-    Ran::of(desk.command("sh").env("PATH", path).args(["-c", line]))
+fn in_venv(workdir: &Workdir, line: &str) -> Ran {
+    let path = format!("{}:/usr/bin:/bin", workdir.path("venv/bin").display());
+    Ran::of(workdir.command("sh").env("PATH", path).args(["-c", line]))
 }
 
 /// Checks that the environment `venv` has the command and the module.
-pub fn check_installed(desk: &Desk) {
+pub fn check_installed(workdir: &Workdir) {
     in_venv(
-        desk,
+        workdir,
         "faultsweep --api host -- python -c 'print(len(bytearray(1 << 20)))'",
     )
     .exits(0)
@@ -29,51 +29,51 @@ except RuntimeError as error:
 for found in map(faultsweep.classify, failures):
     print(found.cause, found.status)
 ";
-    desk.write("classify.py", script);
+    workdir.write("classify.py", script);
     let expected = "out_of_memory alloc_failed\ndevice_lost failed\nout_of_memory alloc_failed\nfailed failed\n";
     // With no PATH, the module still finds its own command.
     assert_eq!(
-        in_venv(desk, "PATH= venv/bin/python classify.py")
+        in_venv(workdir, "PATH= venv/bin/python classify.py")
             .exits(0)
             .stdout,
         expected
     );
-    in_venv(desk, "python -m faultsweep --version")
+    in_venv(workdir, "python -m faultsweep --version")
         .exits(0)
         .says(env!("CARGO_PKG_VERSION"));
 }
 
 /// Installs `wheel` where there is no Rust, and checks all that it holds.
-pub fn check_wheel(desk: &Desk, wheel: &Path) {
-    desk.sh("python3 -m venv venv").exits(0);
+pub fn check_wheel(workdir: &Workdir, wheel: &Path) {
+    workdir.sh("python3 -m venv venv").exits(0);
     in_venv(
-        desk,
+        workdir,
         &format!(
             "pip install --quiet '{}' pytest pytest-xdist mypy",
             wheel.display()
         ),
     )
     .exits(0);
-    check_installed(desk);
-    desk.write(
+    check_installed(workdir);
+    workdir.write(
         "typed.py",
         "import faultsweep\nif faultsweep.classify('x').cause == 'oom':\n    pass\n",
     );
-    in_venv(desk, "mypy --strict typed.py")
+    in_venv(workdir, "mypy --strict typed.py")
         .exits(1)
         .says("Non-overlapping equality check");
-    the_plug_in_ends_each_test_as_its_name_says(desk);
-    the_plug_in_changes_nothing_when_it_is_not_used(desk);
+    the_plug_in_ends_each_test_as_its_name_says(workdir);
+    the_plug_in_changes_nothing_when_it_is_not_used(workdir);
 }
 
-fn the_plug_in_ends_each_test_as_its_name_says(desk: &Desk) {
-    desk.write(
+fn the_plug_in_ends_each_test_as_its_name_says(workdir: &Workdir) {
+    workdir.write(
         "test_cases.py",
         std::fs::read(source("python/plugin_cases.py")).unwrap(),
     );
     for options in ["", "-n 2"] {
         let ran = in_venv(
-            desk,
+            workdir,
             &format!(
                 "pytest test_cases.py -rA --junitxml junit.xml --faultsweep-timeout 10 {options}"
             ),
@@ -99,7 +99,7 @@ fn the_plug_in_ends_each_test_as_its_name_says(desk: &Desk) {
             [("FAILED", 13), ("PASSED", 10), ("XFAIL", 1)],
             "{ran}"
         );
-        assert_eq!(desk.read("junit.xml").matches("<testcase ").count(), 26);
+        assert_eq!(workdir.read("junit.xml").matches("<testcase ").count(), 26);
         let causes = [
             "2 skipped",
             "the rule `memory:host=out_of_memory,min=1GiB` never fired",
@@ -122,11 +122,11 @@ fn the_plug_in_ends_each_test_as_its_name_says(desk: &Desk) {
             .lines()
             .find_map(|line| line.trim().strip_prefix("replay: "))
             .unwrap();
-        in_venv(desk, replay).exits(1);
+        in_venv(workdir, replay).exits(1);
     }
 }
 
-fn the_plug_in_changes_nothing_when_it_is_not_used(desk: &Desk) {
+fn the_plug_in_changes_nothing_when_it_is_not_used(workdir: &Workdir) {
     let tests = "\
 import sys, pytest
 @pytest.fixture
@@ -138,9 +138,9 @@ def test_own_fixture(faults):
 def test_fails():
     assert 1 == 2
 ";
-    desk.write("test_plain.py", tests);
+    workdir.write("test_plain.py", tests);
     let output = |options| {
-        let printed = in_venv(desk, &format!("pytest -q test_plain.py {options}"))
+        let printed = in_venv(workdir, &format!("pytest -q test_plain.py {options}"))
             .exits(1)
             .says("1 failed, 1 passed")
             .stdout;

@@ -10,7 +10,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::common::fixtures::{python_with, root, source};
-use crate::common::{Desk, Ran};
+use crate::common::{Ran, Workdir};
 
 /// Text that means something in HTML, XML, Markdown, a workflow command or our own template.
 pub const MARKUP: &str =
@@ -82,16 +82,17 @@ pub fn hostile_sweep() -> Value {
 }
 
 /// Sweeps a program whose arguments and last words are markup and bytes that are not UTF-8.
-pub fn sweep_a_hostile_program(desk: &Desk) -> Ran {
-    desk.write(
+pub fn sweep_a_hostile_program(workdir: &Workdir) -> Ran {
+    workdir.write(
         "words",
         [b"error: \xff", MARKUP.as_bytes(), b"\x07\0\n"].concat(),
     );
     let script = "faultsweep demo-backend 2>/dev/null || { cat words >&2; exit 1; }";
-    desk.sh(&format!(
-        r#"faultsweep --only 'transient*' -- sh -c '{script}' "$(printf '<i>\377')""#
-    ))
-    .exits(1)
+    workdir
+        .sh(&format!(
+            r#"faultsweep --only 'transient*' -- sh -c '{script}' "$(printf '<i>\377')""#
+        ))
+        .exits(1)
 }
 
 pub fn each(list: &mut Value, change: impl FnMut(&mut Value)) {
@@ -99,15 +100,16 @@ pub fn each(list: &mut Value, change: impl FnMut(&mut Value)) {
 }
 
 /// Puts `report` into the output folder `name`.
-pub fn store_in(desk: &Desk, name: &str, report: &Value) {
-    fs::create_dir_all(desk.path(name)).unwrap();
-    desk.write(&format!("{name}/report.json"), report.to_string());
+pub fn store_in(workdir: &Workdir, name: &str, report: &Value) {
+    fs::create_dir_all(workdir.path(name)).unwrap();
+    workdir.write(&format!("{name}/report.json"), report.to_string());
 }
 
 /// Has the command write the files of `report` into the default folder.
-pub fn render(desk: &Desk, report: &Value) -> Ran {
-    store_in(desk, "faultsweep.out", report);
-    desk.sh("faultsweep report")
+pub fn render(workdir: &Workdir, report: &Value) -> Ran {
+    store_in(workdir, "faultsweep.out", report);
+    workdir
+        .sh("faultsweep report")
         .says("report: faultsweep.out/report.html")
 }
 

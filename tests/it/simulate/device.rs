@@ -2,7 +2,7 @@
 
 use super::{calls, job, prints};
 use crate::common::fixtures::{root, source};
-use crate::common::{Desk, FAULTSWEEP};
+use crate::common::{FAULTSWEEP, Workdir};
 use crate::rig::joined;
 
 const SIMULATE: &str = "--simulate cuda";
@@ -167,7 +167,7 @@ fn streams_events_and_graphs_keep_their_order() {
 
 #[test]
 fn a_large_device_takes_little_of_the_hosts_memory() {
-    let ran = Desk::new()
+    let ran = Workdir::new()
         .sh(&format!(
             "faultsweep run --simulate cuda:80GiB -- '{}' large",
             job()
@@ -186,7 +186,7 @@ fn nvml_shows_the_same_device() {
         ("--fault cudaMalloc=out_of_memory", 7, 1024),
         ("--limit 100MiB", 92, 100),
     ] {
-        let ran = Desk::new().sh(&format!(
+        let ran = Workdir::new().sh(&format!(
             "faultsweep run --simulate cuda:1GiB {fault} -- '{}' monitor",
             job()
         ));
@@ -201,14 +201,14 @@ fn nvml_shows_the_same_device() {
 /// A second stand-in plays the real device, so this shows only that differences are listed.
 #[test]
 fn the_comparison_with_a_real_device_lists_each_difference() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let (script, kernels) = (
         root().join("scripts/compare-cuda"),
         source("cuda/kernels.ptx"),
     );
     let compare = |program: &str| {
         let (script, kernels) = (script.display(), kernels.display());
-        desk.sh(&format!(
+        workdir.sh(&format!(
             "'{script}' '{FAULTSWEEP}' '{program}' '{kernels}'"
         ))
     };
@@ -220,8 +220,8 @@ fn the_comparison_with_a_real_device_lists_each_difference() {
             [ $1 = loss ] && rule='--fault cuLaunchKernel={rule},deferred'
             exec faultsweep run --simulate cuda:3GiB $rule -- '{calls}' \"$@\""
         );
-        desk.write("device", lines);
-        desk.sh("chmod +x device").exits(0);
+        workdir.write("device", lines);
+        workdir.sh("chmod +x device").exits(0);
         "./device"
     };
     compare(device("device_lost"))

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use faultsweep_inject::Api;
 
-use crate::common::{Desk, Ran};
+use crate::common::{Ran, Workdir};
 use crate::rig::{STAND_IN, joined, python, runtime};
 
 fn exported(library: &str) -> BTreeSet<String> {
@@ -22,13 +22,14 @@ fn exported(library: &str) -> BTreeSet<String> {
 
 /// What a Python script prints under `faultsweep run --simulate cuda OPTIONS`.
 fn run_script(options: &str, script: &str) -> Ran {
-    let desk = Desk::new();
-    desk.write("script.py", format!("from ctypes import *\n{script}"));
-    desk.sh(&format!(
-        "faultsweep run --simulate cuda {options} -- '{}' -S script.py",
-        python()
-    ))
-    .exits(0)
+    let workdir = Workdir::new();
+    workdir.write("script.py", format!("from ctypes import *\n{script}"));
+    workdir
+        .sh(&format!(
+            "faultsweep run --simulate cuda {options} -- '{}' -S script.py",
+            python()
+        ))
+        .exits(0)
 }
 
 /// Else a program that binds its functions as it starts would not load.

@@ -9,7 +9,7 @@ mod sweeps;
 use std::path::PathBuf;
 
 use crate::common::fixtures::{compile, python_with, source};
-use crate::common::{Desk, Ran};
+use crate::common::{Ran, Workdir};
 use crate::rig::{STAND_IN, joined, runtime, site_packages};
 
 /// The folder with NVML's header, and with those that the runtime's own include but its package lacks.
@@ -62,7 +62,7 @@ fn job() -> String {
 /// Runs a scenario of `calls.c` under `faultsweep run OPTIONS`.
 fn scenario(major: u32, options: &str, name: &str) -> Ran {
     let (calls, kernels) = (calls(major), source("cuda/kernels.ptx"));
-    Desk::new().sh(&format!(
+    Workdir::new().sh(&format!(
         "faultsweep run {options} -- '{calls}' {name} '{}'",
         kernels.display()
     ))

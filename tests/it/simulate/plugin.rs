@@ -1,20 +1,20 @@
 //! `pytest --faultsweep-simulate`.
 
-use crate::common::Desk;
+use crate::common::Workdir;
 use crate::common::fixtures::{python_with, root, source};
 
 #[test]
 fn every_test_has_the_device_and_only_when_it_is_asked_for() {
-    let desk = Desk::new()
+    let workdir = Workdir::new()
         .env("PYTHONPATH", root().join("integrations/python"))
         .env("PYTHONDONTWRITEBYTECODE", "1");
-    desk.write(
+    workdir.write(
         "test_cases.py",
         std::fs::read(source("simulate/plugin_cases.py")).unwrap(),
     );
     let pytest = python_with("pytest", &["pytest"]).join("bin/pytest");
     let run = |option| {
-        desk.sh(&format!(
+        workdir.sh(&format!(
             "'{}' -p faultsweep.pytest_plugin test_cases.py {option}",
             pytest.display()
         ))

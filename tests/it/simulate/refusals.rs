@@ -1,15 +1,15 @@
 //! What the stand-in cannot do is said, and never passes.
 
 use super::{build, job, scenario};
-use crate::common::Desk;
+use crate::common::Workdir;
 use crate::common::fixtures::source;
 use crate::rig::{joined, runtime};
 
 #[test]
 fn it_is_never_used_unless_asked_for() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let mapped = |options| {
-        desk.sh(&format!(
+        workdir.sh(&format!(
             "faultsweep run {options} -- grep -c libcuda /proc/self/maps"
         ))
     };
@@ -32,7 +32,7 @@ fn bad_options_are_refused() {
         ),
         ("--simulate cuda --faults drop", "no result is compared"),
     ] {
-        Desk::new()
+        Workdir::new()
             .sh(&format!("faultsweep {options} -- true"))
             .exits(2)
             .says(message);
@@ -41,9 +41,9 @@ fn bad_options_are_refused() {
 
 #[test]
 fn a_function_with_no_stand_in_fails_and_is_named() {
-    let (desk, job) = (Desk::new(), job());
+    let (workdir, job) = (Workdir::new(), job());
     let named = "the simulated CUDA device does not support cublasSrotg_v2, cudaIpcGetMemHandle";
-    let ran = desk
+    let ran = workdir
         .sh(&format!(
             "faultsweep run --simulate cuda -- '{job}' unsupported"
         ))
@@ -54,32 +54,35 @@ fn a_function_with_no_stand_in_fails_and_is_named() {
         "cudaErrorNotSupported | cudaErrorNotSupported | CUBLAS_STATUS_NOT_SUPPORTED"
     );
 
-    desk.sh(&format!(
-        "faultsweep --simulate cuda --list -- sh -c \"'{job}' unsupported; exit 1\""
-    ))
-    .exits(3)
-    .says(named);
-    desk.sh(&format!(
-        "faultsweep --simulate cuda --only cuInit -- '{job}' unsupported"
-    ))
-    .says(named);
-    let gaps = desk.report().0["gaps"].to_string();
+    workdir
+        .sh(&format!(
+            "faultsweep --simulate cuda --list -- sh -c \"'{job}' unsupported; exit 1\""
+        ))
+        .exits(3)
+        .says(named);
+    workdir
+        .sh(&format!(
+            "faultsweep --simulate cuda --only cuInit -- '{job}' unsupported"
+        ))
+        .says(named);
+    let gaps = workdir.report().0["gaps"].to_string();
     assert!(gaps.contains(named), "{gaps}");
 }
 
 #[test]
 fn one_that_only_an_error_path_calls_is_named_in_its_trial() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let named = "does not support cudaIpcOpenMemHandle";
-    desk.sh(&format!(
-        "faultsweep --simulate cuda --only cudaMalloc -- '{}' fallback",
-        job()
-    ))
-    .exits(1)
-    .says(named);
-    let report = desk.report();
+    workdir
+        .sh(&format!(
+            "faultsweep --simulate cuda --only cudaMalloc -- '{}' fallback",
+            job()
+        ))
+        .exits(1)
+        .says(named);
+    let report = workdir.report();
     assert!(report.trials()[0].get("detail").contains(named));
-    desk.sh("faultsweep report").says(&format!(
+    workdir.sh("faultsweep report").says(&format!(
         "may end otherwise on a real device: the simulated CUDA device {named}"
     ));
 }
@@ -88,22 +91,25 @@ fn one_that_only_an_error_path_calls_is_named_in_its_trial() {
 fn a_static_runtime_is_told_so() {
     let archive = runtime(13).join("lib/libcudart_static.a");
     let program = build("calls", 13, &[archive.to_str().unwrap(), "-lstdc++"]);
-    let (desk, told) = (Desk::new(), "calls links the CUDA runtime statically");
-    desk.sh(&format!(
-        "faultsweep run --simulate cuda -- '{program}' memory"
-    ))
-    .exits(1)
-    .says(told);
-    desk.sh(&format!("faultsweep --simulate cuda -- '{program}' memory"))
+    let (workdir, told) = (Workdir::new(), "calls links the CUDA runtime statically");
+    workdir
+        .sh(&format!(
+            "faultsweep run --simulate cuda -- '{program}' memory"
+        ))
+        .exits(1)
+        .says(told);
+    workdir
+        .sh(&format!("faultsweep --simulate cuda -- '{program}' memory"))
         .exits(3)
         .says(told)
         .says("-cudart shared");
     // A program that goes on without the device would else have a sweep of `cuInit` alone.
-    desk.sh(&format!(
-        "faultsweep --simulate cuda -- sh -c \"'{program}' memory; true\""
-    ))
-    .exits(3)
-    .says(told);
+    workdir
+        .sh(&format!(
+            "faultsweep --simulate cuda -- sh -c \"'{program}' memory; true\""
+        ))
+        .exits(3)
+        .says(told);
     assert!(
         !scenario(13, "--simulate cuda", "memory")
             .stderr
@@ -119,7 +125,7 @@ fn a_baseline_that_keeps_copying_back_is_told_what_it_waits_for() {
             "faultsweep --simulate cuda --timeout 2 -- '{}' {mode}",
             job()
         );
-        let ran = Desk::new().sh(&line).exits(3);
+        let ran = Workdir::new().sh(&line).exits(3);
         assert_eq!(
             ran.stderr.contains("probably waits for a kernel's result"),
             is_told,
@@ -131,7 +137,7 @@ fn a_baseline_that_keeps_copying_back_is_told_what_it_waits_for() {
 #[test]
 fn a_program_that_clears_its_environment_keeps_the_device() {
     let (calls, kernels) = (super::calls(13), source("cuda/kernels.ptx"));
-    Desk::new()
+    Workdir::new()
         .sh(&format!(
             "faultsweep run --simulate cuda:2GiB -- env -i '{calls}' properties '{}'",
             kernels.display()
@@ -143,7 +149,7 @@ fn a_program_that_clears_its_environment_keeps_the_device() {
 /// Else the inner sweep would compare results that mean nothing, and call them `recovered`.
 #[test]
 fn a_sweep_does_not_inherit_the_device_unawares() {
-    Desk::new()
+    Workdir::new()
         .sh(&format!(
             "faultsweep run --simulate cuda -- faultsweep -- '{}' available",
             job()

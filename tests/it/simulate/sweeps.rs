@@ -1,12 +1,12 @@
 //! Sweeps, squeezes and replays on the stand-in.
 
 use super::job;
-use crate::common::{Desk, set, tally};
+use crate::common::{Workdir, set, tally};
 
 const SAYS_SO: &str = "The CUDA device was simulated";
 
-fn sweep(desk: &Desk, options: &str, mode: &str) -> crate::common::Ran {
-    desk.sh(&format!(
+fn sweep(workdir: &Workdir, options: &str, mode: &str) -> crate::common::Ran {
+    workdir.sh(&format!(
         "faultsweep --simulate cuda {options} -- '{}' {mode}",
         job()
     ))
@@ -14,11 +14,13 @@ fn sweep(desk: &Desk, options: &str, mode: &str) -> crate::common::Ran {
 
 #[test]
 fn a_success_is_unchecked_and_every_report_says_why() {
-    let desk = Desk::new()
+    let workdir = Workdir::new()
         .env("GITHUB_STEP_SUMMARY", "summary.md")
         .env("GITHUB_ACTIONS", "true");
-    sweep(&desk, "--modes once", "sound").exits(0).says(SAYS_SO);
-    let report = desk.report();
+    sweep(&workdir, "--modes once", "sound")
+        .exits(0)
+        .says(SAYS_SO);
+    let report = workdir.report();
     assert_eq!(tally(report.trials()), "8 reported, 2 unchecked");
     assert_eq!(report.0["simulated"], "cuda");
     for file in [
@@ -26,20 +28,21 @@ fn a_success_is_unchecked_and_every_report_says_why() {
         "faultsweep.out/junit.xml",
         "summary.md",
     ] {
-        assert!(desk.read(file).contains(SAYS_SO), "{file}");
+        assert!(workdir.read(file).contains(SAYS_SO), "{file}");
     }
-    desk.sh("faultsweep report").exits(0).says(SAYS_SO);
+    workdir.sh("faultsweep report").exits(0).says(SAYS_SO);
 }
 
 #[test]
 fn crashes_leaks_and_messages_are_judged_as_usual_and_can_be_replayed() {
-    let desk = Desk::new();
-    desk.sh(&format!(
-        "faultsweep --simulate cuda:1GiB -- '{}' sound flawed",
-        job()
-    ))
-    .exits(1);
-    let report = desk.report();
+    let workdir = Workdir::new();
+    workdir
+        .sh(&format!(
+            "faultsweep --simulate cuda:1GiB -- '{}' sound flawed",
+            job()
+        ))
+        .exits(1);
+    let report = workdir.report();
     assert_eq!(
         report.findings(),
         set([
@@ -51,11 +54,13 @@ fn crashes_leaks_and_messages_are_judged_as_usual_and_can_be_replayed() {
     let cause = &report.0["causes"][0];
     assert_eq!(cause["location"]["symbol"], "load_weights");
     let trial = cause["trials"][0].as_str().unwrap();
-    desk.sh(&format!("faultsweep replay {trial}"))
+    workdir
+        .sh(&format!("faultsweep replay {trial}"))
         .exits(1)
         .says("crashed")
         .says(SAYS_SO);
-    desk.sh(&format!("faultsweep explain {trial}"))
+    workdir
+        .sh(&format!("faultsweep explain {trial}"))
         .exits(0)
         .says(SAYS_SO)
         .says("faultsweep run --simulate cuda:1073741824 --fault");
@@ -63,38 +68,43 @@ fn crashes_leaks_and_messages_are_judged_as_usual_and_can_be_replayed() {
 
 #[test]
 fn a_sweep_on_another_size_is_another_plan() {
-    let desk = Desk::new();
-    sweep(&desk, "--only cuInit --shard 0/2 --out first", "sound").exits(0);
-    desk.sh(&format!(
-        "faultsweep --simulate cuda:1GiB --only cuInit --shard 1/2 --out second -- '{}' sound",
-        job()
-    ))
-    .exits(0);
-    desk.sh("faultsweep merge first second")
+    let workdir = Workdir::new();
+    sweep(&workdir, "--only cuInit --shard 0/2 --out first", "sound").exits(0);
+    workdir
+        .sh(&format!(
+            "faultsweep --simulate cuda:1GiB --only cuInit --shard 1/2 --out second -- '{}' sound",
+            job()
+        ))
+        .exits(0);
+    workdir
+        .sh("faultsweep merge first second")
         .exits(2)
         .says("--simulate differs");
 }
 
 #[test]
 fn squeeze_finds_the_smallest_device() {
-    let (desk, job) = (Desk::new(), job());
-    desk.sh(&format!(
-        "faultsweep squeeze --simulate cuda -- '{job}' sound"
-    ))
-    .exits(0)
-    .says(SAYS_SO);
-    let squeeze = desk.json("faultsweep.out/squeeze.json");
+    let (workdir, job) = (Workdir::new(), job());
+    workdir
+        .sh(&format!(
+            "faultsweep squeeze --simulate cuda -- '{job}' sound"
+        ))
+        .exits(0)
+        .says(SAYS_SO);
+    let squeeze = workdir.json("faultsweep.out/squeeze.json");
     let smallest = squeeze["smallest_limit"].as_u64().unwrap();
     assert_eq!((smallest, &squeeze["simulated"]), (8 << 20, &"cuda".into()));
     assert_eq!(squeeze["bands"][1]["verdict"], "unchecked");
-    assert!(desk.read("faultsweep.out/report.html").contains(SAYS_SO));
+    assert!(workdir.read("faultsweep.out/report.html").contains(SAYS_SO));
     for (bytes, code) in [(smallest, 0), (smallest - 1, 1)] {
-        desk.sh(&format!(
-            "faultsweep run --simulate cuda:{bytes} -- '{job}' sound"
-        ))
-        .exits(code);
+        workdir
+            .sh(&format!(
+                "faultsweep run --simulate cuda:{bytes} -- '{job}' sound"
+            ))
+            .exits(code);
     }
-    desk.sh("faultsweep replay limit-1MiB")
+    workdir
+        .sh("faultsweep replay limit-1MiB")
         .exits(0)
         .says("reported")
         .says(SAYS_SO);
@@ -102,9 +112,9 @@ fn squeeze_finds_the_smallest_device() {
 
 #[test]
 fn a_program_that_passes_on_its_librarys_status_has_reported() {
-    let desk = Desk::new();
-    sweep(&desk, "--modes once", "libraries").exits(0);
-    let report = desk.report();
+    let workdir = Workdir::new();
+    sweep(&workdir, "--modes once", "libraries").exits(0);
+    let report = workdir.report();
     let launches = report.select("cuLaunchKernel", "out_of_memory", "once");
     assert_eq!(tally(launches.clone()), "2 reported");
     for function in ["cublasSscal_v2", "cudnnBackendExecute"] {
@@ -114,8 +124,8 @@ fn a_program_that_passes_on_its_librarys_status_has_reported() {
         );
     }
 
-    sweep(&desk, "--modes once", "libraries flawed").exits(1);
-    let report = desk.report();
+    sweep(&workdir, "--modes once", "libraries flawed").exits(1);
+    let report = workdir.report();
     let findings = Vec::from_iter(
         report
             .trials()
@@ -132,25 +142,26 @@ fn a_program_that_passes_on_its_librarys_status_has_reported() {
 
 #[test]
 fn a_librarys_status_is_no_excuse_for_a_fault_outside_it() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let line = format!(
         "'{}' sound 2>/dev/null || {{ echo error: CUBLAS_STATUS_EXECUTION_FAILED; exit 1; }}",
         job()
     );
-    desk.write("blame.sh", line);
-    desk.sh("faultsweep --simulate cuda --only cudaDeviceSynchronize -- sh blame.sh")
+    workdir.write("blame.sh", line);
+    workdir
+        .sh("faultsweep --simulate cuda --only cudaDeviceSynchronize -- sh blame.sh")
         .exits(1);
     assert_eq!(
-        desk.report().findings(),
+        workdir.report().findings(),
         set(["misreported cuCtxSynchronize device_lost"])
     );
 }
 
 #[test]
 fn a_driver_that_did_not_start_may_be_called_unavailable() {
-    let desk = Desk::new();
-    sweep(&desk, "--only cuInit --modes once", "available").exits(1);
-    let report = desk.report();
+    let workdir = Workdir::new();
+    sweep(&workdir, "--only cuInit --modes once", "available").exits(1);
+    let report = workdir.report();
     assert_eq!(
         tally(report.select("cuInit", "failed", "once")),
         "1 reported"
@@ -168,11 +179,11 @@ fn memory_that_a_script_keeps_to_its_end_has_leaked_and_its_garbage_has_not() {
         ("drops", "2 unchecked"),
         ("forgets", "2 unchecked"),
     ] {
-        let desk = Desk::new();
+        let workdir = Workdir::new();
         let command = format!("'{}' -S '{}' {how}", crate::rig::python(), script.display());
-        let ran = desk.sh(&format!(
+        let ran = workdir.sh(&format!(
             "faultsweep --simulate cuda --only cudaMalloc --modes once -- {command}"
         ));
-        assert_eq!(tally(desk.report().trials()), verdicts, "{how}{ran}");
+        assert_eq!(tally(workdir.report().trials()), verdicts, "{how}{ran}");
     }
 }
