@@ -119,9 +119,9 @@ impl Classification {
         }
     }
 
-    /// Whether a token, a code or a known message decided the class.
-    pub(crate) fn has_evidence(&self) -> bool {
-        self.evidence.is_some()
+    /// The line of the evidence, if there is any. This does not allocate.
+    pub(crate) fn evidence_line(&self) -> Option<u64> {
+        self.evidence.as_ref().map(|evidence| evidence.line)
     }
 
     /// The cause.

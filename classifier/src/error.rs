@@ -35,7 +35,7 @@ pub fn classify_error(error: &(dyn Error + 'static)) -> Classification {
                 None => write!(text, "{error}"),
             },
         };
-        text.push(b"\n");
+        text.push(b"\nCaused by:\r");
     }
     text.classify()
 }

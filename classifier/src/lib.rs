@@ -22,6 +22,7 @@
 //! | an error value | [`classify_error`] |
 //! | a number and its API | [`classify_code`] |
 //! | a log, which may show no failure | [`scan`] or [`scan_text`] |
+//! | a log, and want the failing line and the memory that ran out | [`diagnose`] |
 //!
 //! The features `ash` and `cudarc` let those crates' errors classify by their codes, and convert
 //! into [`Class`] and [`Status`]. The feature `serde` covers the results.
@@ -44,5 +45,5 @@ pub use code::{Api, Code, classify_code};
 pub use error::classify_error;
 pub use input::decode;
 pub use line::stated_status;
-pub use scan::{classify, classify_bytes, scan, scan_text};
+pub use scan::{Diagnosis, LogLine, Memory, classify, classify_bytes, diagnose, scan, scan_text};
 pub use token::Token;

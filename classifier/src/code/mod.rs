@@ -6,6 +6,7 @@ mod cuda_libraries;
 mod engines;
 mod intel;
 mod khronos;
+mod npus;
 mod system;
 pub(crate) mod table;
 
@@ -57,6 +58,10 @@ pub enum Api {
     Errno,
     /// A Win32 error or an `NTSTATUS`, signed or unsigned.
     Windows,
+    /// `aclError`, of Huawei's Ascend.
+    Ascend,
+    /// The results of Rockchip's RKNN runtime.
+    Rknn,
 }
 
 impl Api {
@@ -101,6 +106,8 @@ impl Api {
             Self::Iree => engines::IREE,
             Self::Errno => system::ERRNO,
             Self::Windows => system::WINDOWS,
+            Self::Ascend => npus::ASCEND,
+            Self::Rknn => npus::RKNN,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Colour codes, JSON escapes, no-break spaces and stray zeros.
+//! Removes colour codes, JSON escapes, no-break spaces and NUL bytes.
 
 use smallvec::SmallVec;
 
@@ -37,8 +37,6 @@ enum State {
 #[derive(Default)]
 pub(crate) struct Cleaner {
     state: State,
-    /// Bytes of text since the last zero.
-    since_zero: usize,
 }
 
 impl Cleaner {
@@ -61,25 +59,24 @@ impl Cleaner {
             if self.state == State::Text {
                 let plain = memchr::memchr3(ESC, b'\\', 0, bytes).unwrap_or(bytes.len());
                 out.extend_from_slice(&bytes[..plain]);
-                self.since_zero = self.since_zero.saturating_add(plain);
                 bytes = &bytes[plain..];
             }
             let Some((&byte, rest)) = bytes.split_first() else {
                 return;
             };
-            self.state = self.step(self.state, byte, out);
+            self.state = Self::step(self.state, byte, out);
             bytes = rest;
         }
     }
 
-    fn step(&mut self, state: State, byte: u8, out: &mut CleanText) -> State {
+    fn step(state: State, byte: u8, out: &mut CleanText) -> State {
         let mut emit = |bytes: &[u8]| {
             out.extend_from_slice(bytes);
             State::Text
         };
         match (state, byte) {
             (_, ESC) => State::Escape,
-            (State::Text, 0) => self.zero(out),
+            // Without its NUL bytes, UTF-16 that has no byte order mark reads as ASCII.
             (_, 0) => state,
             (State::Escape, b'[') => State::Control,
             (State::Escape, b']') => State::Command { length: 0 },
@@ -117,17 +114,5 @@ impl Cleaner {
             }
             _ => emit(&[byte]),
         }
-    }
-
-    /// A zero after each letter is UTF-16 that was appended to a plain log. Any other parts words.
-    fn zero(&mut self, out: &mut CleanText) -> State {
-        let lone_letter = !out
-            .iter()
-            .nth_back(1)
-            .is_some_and(u8::is_ascii_alphanumeric);
-        if std::mem::take(&mut self.since_zero) > 1 && !lone_letter {
-            out.push(b' ');
-        }
-        State::Text
     }
 }

@@ -5,4 +5,4 @@ mod decode;
 
 pub(crate) use clean::{CleanText, Cleaner};
 pub use decode::decode;
-pub(crate) use decode::{Decoder, SAMPLE};
+pub(crate) use decode::decode_stream;

@@ -1,128 +1,144 @@
 //! Reads one statement: a line, or the part of one between carriage returns or escaped line ends.
 
+mod amounts;
 mod causes;
+mod details;
 mod names;
 mod numbers;
-mod own_words;
 mod pattern;
 mod phrase_table;
 mod severity;
-mod shortfall;
 mod stated;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod tone;
 mod words;
 
 use std::ops::Range;
 
-use crate::{Class, Level, classify_code};
-use names::Named;
-pub(crate) use own_words::hint;
-use own_words::{injected, token};
+use crate::{Class, Level};
+pub(crate) use details::{memory_kind, requested_bytes};
 use severity::Severity;
 pub use stated::stated_status;
+use survey::{Candidate, Grade, Sign, Survey};
+pub(crate) use tokens::hint;
 pub(crate) use words::is_word_byte;
 use words::{Statement, Words, keys};
 
-/// How surely a phrase shows its cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Grade {
-    /// It only shows what a failure in the same statement is about, as "shape" does.
-    Faint,
-    /// Healthy programs say this too, as in "not supported". It needs a failure beside it.
-    Vague,
-    /// It says what failed, as in "failed to allocate". The statement may go on to say why.
-    Broad,
-    /// It names the cause.
-    Exact,
-}
-
-/// What a phrase says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Meaning {
-    Cause(Class, Grade),
-    /// Something failed, unless the statement is only a warning or a note.
-    Failure,
-    /// Something failed, at whatever level it is logged.
-    Crash,
-    /// A failure whose words sound like a cause, and are none.
-    Causeless,
-    /// A reason that has no class, and that a broad phrase before it must yield to.
-    OtherReason,
-    /// The work stops, which bears out a vague message and is no failure by itself.
-    Stop,
-    /// An amount may follow that is more than there is.
-    Demand,
-    /// These words sound worse than they are.
-    Harmless,
-    /// The rest of the sentence is advice or a guess.
-    Advice,
-    /// The rest of the statement is a list of guesses.
-    Guesses,
-    /// The program goes on in another way.
-    Fallback,
-    /// The same, unless the statement says that it is an error.
-    Workaround,
-    /// A workaround, if it opens a clause, as in "no BF16, using F16".
-    Substitute,
-    /// The same, but only after a comma: a sentence that starts so is advice.
-    Adjustment,
-}
-
-/// The order in which findings beat each other.
+/// How surely a finding shows its cause. Within one incident, a higher rank replaces a lower.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rank {
     /// A code that only says "failed".
     Causeless,
-    Faint,
+    /// A word that only shows what an error is about, such as "shape".
+    Topic,
     /// A vague message, or anything in a warning.
     Weak,
+    /// An exception's type or a status that programs use for many causes.
+    GenericType,
     Message,
     Code,
     Token,
 }
 
+/// A cause that a statement names.
 pub(crate) struct Finding<'t> {
     pub class: Class,
     pub level: Level,
     pub rank: Rank,
     pub text: &'t [u8],
-    /// Whether it counts only near a failure.
-    pub doubtful: bool,
+    /// Whether the statement both reports a failure and names its exact cause, so that the codes
+    /// of the errors that follow from it do not replace it.
+    pub explains: bool,
+}
+
+impl<'t> Finding<'t> {
+    fn new(candidate: &Candidate, rank: Rank, statement: Statement<'t, '_>) -> Self {
+        Self {
+            class: candidate.class,
+            level: candidate.level,
+            rank,
+            text: statement.span(candidate.words.clone()),
+            explains: false,
+        }
+    }
+}
+
+/// How surely a failure ended the work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Gravity {
+    /// It was logged with no level.
+    #[default]
+    Plain,
+    /// It was logged as an error.
+    Error,
+    /// An exception was raised, a request was answered with an error, or the program called it fatal.
+    Fatal,
+    /// A process died.
+    Crash,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Failure {
+    pub gravity: Gravity,
+    /// Whether it gives a reason that has no class, such as a missing file.
+    pub has_other_reason: bool,
+    /// Whether it says that the retries or the alternatives are used up.
+    pub gives_up: bool,
+    /// Whether it also speaks of a retry or a fallback, which only what follows can bear out.
+    pub may_be_handled: bool,
+}
+
+/// What a statement says of the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    Routine,
+    /// A server is up, or answers a request.
+    Serving,
+    /// A piece of work was done.
+    Success,
+    /// The program tries again.
+    Retry,
+    /// The program goes on in another way.
+    Fallback,
+    /// The program says that it stops.
+    Stop,
+    /// A traceback starts. Its exception comes later.
+    Traceback,
+    /// The cause of the error above follows.
+    CausedBy,
+    /// A warning or a vague message names a cause, and does not say that anything failed.
+    Complaint {
+        is_warning: bool,
+    },
+    Failure(Failure),
 }
 
 pub(crate) struct Reading<'t> {
-    pub statement: &'t [u8],
-    /// Whether the statement says that something failed.
-    pub fails: bool,
-    /// Whether a fallback in the next line may take that back.
-    pub recoverable: bool,
-    /// Whether the statement is a fallback, and nothing more.
-    pub recovers: bool,
-    /// Whether the statement says that the work stops.
-    pub stops: bool,
+    pub event: Event,
     pub finding: Option<Finding<'t>>,
 }
 
-/// A cause that a statement names, before its tone is weighed.
-struct Candidate {
-    class: Class,
-    level: Level,
-    grade: Grade,
-    by_name: bool,
-    words: Range<usize>,
+impl Reading<'_> {
+    pub fn of(event: Event) -> Self {
+        let finding = None;
+        Self { event, finding }
+    }
 }
 
-/// All that a statement's words say.
-#[derive(Default)]
-struct Survey {
-    best: Option<Candidate>,
-    failure: bool,
-    crash: bool,
-    stop: bool,
-    fallback: bool,
-    workaround: bool,
+impl Event {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failure(_))
+    }
+
+    pub fn failure(gravity: Gravity) -> Self {
+        Self::Failure(Failure {
+            gravity,
+            ..Failure::default()
+        })
+    }
 }
 
 /// Holds scratch space, so that a statement costs no allocation.
@@ -135,255 +151,133 @@ pub(crate) struct Reader {
 impl Reader {
     /// Reads `around[statement]`.
     pub(crate) fn read<'t>(&mut self, around: &'t [u8], statement: Range<usize>) -> Reading<'t> {
+        let is_panic_message = follows_panic(&around[..statement.start]);
         let text = &around[statement];
-        if let Some(finding) = token(text).or_else(|| injected(text)) {
-            return Reading {
-                statement: text,
-                fails: true,
-                stops: false,
-                recoverable: false,
-                recovers: false,
-                finding: Some(finding),
-            };
-        }
         let statement = Statement::split(text, &mut self.words);
         let survey = Survey::of(statement, around, &mut self.parts);
-        survey.weigh(statement)
+        weigh(survey, statement, is_panic_message)
+    }
+}
+
+/// Whether `before` ends with the line that Rust prints above a panic's message.
+fn follows_panic(before: &[u8]) -> bool {
+    let [.., b'0'..=b'9', b':'] = before.trim_ascii_end() else {
+        return false;
+    };
+    let line = before.trim_ascii_end().rsplit(|&byte| byte == b'\n').next();
+    line.is_some_and(|line| memchr::memmem::find(line, b"panicked at").is_some())
+}
+
+/// Reads the words that faultsweep itself puts into a failure, which nothing else in `text` weakens.
+pub(crate) fn read_token(text: &[u8]) -> Option<Reading<'_>> {
+    Some(Reading {
+        finding: Some(tokens::token(text).or_else(|| tokens::injected(text))?),
+        event: Event::failure(Gravity::Crash),
+    })
+}
+
+/// Decides what a statement's words amount to, given its log level and what the program does next.
+fn weigh<'t>(survey: Survey, statement: Statement<'t, '_>, is_panic_message: bool) -> Reading<'t> {
+    let says = |sign| survey.says(sign);
+    let is_lost =
+        |best: &Candidate| best.class == Class::DeviceLost && best.grade >= Grade::Generic;
+    let is_killed = |best: &Candidate| best.class == Class::OutOfMemory && says(Sign::Kill);
+    let crashed =
+        is_panic_message || says(Sign::Crash) || survey.best.as_ref().is_some_and(is_killed);
+    // No log level and no fallback takes these back.
+    let certain = crashed || survey.best.as_ref().is_some_and(is_lost);
+    let fails = [Sign::Failure, Sign::Fatal, Sign::Kill, Sign::GivesUp]
+        .into_iter()
+        .any(says);
+    if says(Sign::Traceback) {
+        return Reading::of(Event::Traceback);
+    }
+    if survey.best.is_none() && !fails && !crashed {
+        return Reading::of(survey.event_without_failure());
+    }
+    let severity = Severity::of(statement);
+    let is_error = matches!(severity, Severity::Error | Severity::Exception);
+    if severity == Severity::Hint {
+        return Reading::of(Event::Routine);
+    }
+    let goes_on = says(Sign::Retry) || says(Sign::Fallback) || says(Sign::Workaround) && !is_error;
+    if goes_on && !certain && !says(Sign::GivesUp) && severity != Severity::Exception {
+        let named = survey.best.as_ref().filter(|it| it.grade >= Grade::Broad);
+        return Reading {
+            event: if says(Sign::Retry) {
+                Event::Retry
+            } else {
+                Event::Fallback
+            },
+            finding: named.map(|best| Finding::new(best, Rank::Message, statement)),
+        };
+    }
+    let quiet = matches!(severity, Severity::Warning | Severity::Info) && !certain;
+    let failure = Event::Failure(Failure {
+        gravity: match severity {
+            _ if crashed => Gravity::Crash,
+            _ if says(Sign::Fatal) || says(Sign::GivesUp) => Gravity::Fatal,
+            Severity::Exception => Gravity::Fatal,
+            Severity::Error => Gravity::Error,
+            _ => Gravity::Plain,
+        },
+        has_other_reason: says(Sign::OtherReason) && survey.best.is_none(),
+        gives_up: says(Sign::GivesUp),
+        may_be_handled: goes_on && !says(Sign::GivesUp),
+    });
+    let fails_aloud = crashed || fails && !quiet || is_error;
+    let no_cause = Reading::of(if fails_aloud { failure } else { Event::Routine });
+    let Some(best) = &survey.best else {
+        return no_cause;
+    };
+    if quiet && severity::tells_next_step(statement, best.words.end) {
+        return Reading::of(Event::Fallback);
+    }
+
+    let (class, memory) = (best.class, best.class == Class::OutOfMemory);
+    let complaint = Event::Complaint { is_warning: quiet };
+    let (rank, event) = match (best.level, best.grade) {
+        (Level::Code, _) if class == Class::Failed && quiet => return no_cause,
+        (Level::Code, _) if class == Class::Failed => (Rank::Causeless, failure),
+        (Level::Code, _) if quiet => {
+            let lacks = matches!(class, Class::Unsupported | Class::InvalidArgument);
+            (
+                Rank::Weak,
+                if fails && !lacks { failure } else { complaint },
+            )
+        }
+        (_, Grade::Generic) if !quiet => (Rank::GenericType, failure),
+        (Level::Code, _) => (Rank::Code, failure),
+        _ if is_killed(best) => (Rank::Message, failure),
+        _ if is_refusal(statement, best) => return no_cause,
+        (_, Grade::Topic) if fails_aloud => (Rank::Topic, failure),
+        (_, Grade::Topic) => return no_cause,
+        (_, Grade::Vague | Grade::Broad) if quiet => return no_cause,
+        (_, Grade::Vague) if fails_aloud || says(Sign::Stop) => (Rank::Weak, failure),
+        (_, Grade::Vague) => (Rank::Weak, complaint),
+        _ if !quiet => (Rank::Message, failure),
+        // Structured logs give an error as a field, at any level.
+        _ if statement.has(keys!["error", "err"]) && fails => (Rank::Weak, failure),
+        _ if class == Class::Unavailable => (Rank::Weak, complaint),
+        _ if memory && (fails || severity == Severity::Warning) => (Rank::Weak, complaint),
+        _ => return no_cause,
+    };
+    let finding = Finding {
+        explains: fails_aloud && !best.is_bare_allocation() && class != Class::InvalidArgument,
+        ..Finding::new(best, rank, statement)
+    };
+    Reading {
+        event,
+        finding: Some(finding),
     }
 }
 
 /// A pool's refusal is for its token to explain. To guess from its prose would hide a missing token.
-fn is_refusal(statement: Statement<'_, '_>, class: Class, grade: Grade, first_word: usize) -> bool {
+fn is_refusal(statement: Statement<'_, '_>, best: &Candidate) -> bool {
     let refused = statement.has(keys!["refused", "refusal", "refusing"]);
-    match class {
-        Class::OutOfMemory => refused && !statement.is(first_word, keys!["out"]),
-        _ => {
-            grade < Grade::Broad
-                && (refused
-                    || statement
-                        .text
-                        .split(|&byte| byte == b' ')
-                        .any(|word| word == b"pool"))
-        }
-    }
-}
-
-impl Candidate {
-    /// A name is surer than a number, whose API is inferred.
-    fn strength(&self) -> impl Ord + use<> {
-        (
-            self.class != Class::Failed,
-            self.level,
-            self.grade,
-            self.by_name,
-        )
-    }
-
-    fn code(class: Class, by_name: bool, words: Range<usize>) -> Self {
-        Self {
-            class,
-            level: Level::Code,
-            grade: Grade::Exact,
-            by_name,
-            words,
-        }
-    }
-}
-
-impl Survey {
-    fn of(statement: Statement<'_, '_>, around: &[u8], parts: &mut Words) -> Self {
-        let mut survey = Self::default();
-        let phrases = pattern::Matcher::new(statement.words);
-        let (mut resume, mut demand) = (0, false);
-        for at in 0..statement.words.len() {
-            if at < resume {
-                continue;
-            }
-            let (mut advice, mut harmless, mut cause) = (0, 0, None);
-            let (mut meanings, mut causeless) = ([None; 4], false);
-            phrases.at(at, |meaning, length| match meaning {
-                Meaning::Advice => advice = advice.max(length),
-                Meaning::Harmless => harmless = harmless.max(length),
-                Meaning::Causeless => (harmless, causeless) = (harmless.max(length), true),
-                Meaning::Demand => demand = true,
-                Meaning::OtherReason => {
-                    survey.best.take_if(|best| best.grade == Grade::Broad);
-                }
-                Meaning::Stop => survey.stop = true,
-                Meaning::Guesses => harmless = statement.words.len(),
-                Meaning::Cause(class, grade) => cause = cause.max(Some((grade, length, class))),
-                Meaning::Failure => meanings[0] = Some(length),
-                Meaning::Crash => meanings[1] = Some(length),
-                Meaning::Fallback => meanings[2] = Some(length),
-                Meaning::Substitute if !statement.opens_clause(at) => {}
-                Meaning::Adjustment if !matches!(statement.before(at), [.., b',' | b';', b' ']) => {
-                }
-                Meaning::Workaround | Meaning::Substitute | Meaning::Adjustment => {
-                    meanings[3] = Some(length)
-                }
-            });
-            survey.failure |= causeless;
-            if harmless > 0 || advice > 0 {
-                resume = if harmless > 0 {
-                    at + harmless
-                } else {
-                    severity::end_of_advice(statement, at + advice)
-                };
-                continue;
-            }
-            let real = |length: usize| {
-                !severity::is_denied(statement, at..at + length) && !statement.is_in_path(at)
-            };
-            survey.failure |= meanings[0].is_some_and(real);
-            survey.crash |= meanings[1].is_some_and(real);
-            survey.fallback |= meanings[2].is_some_and(real);
-            survey.workaround |= meanings[3].is_some_and(real);
-            match cause {
-                Some((_, _, Class::OutOfMemory))
-                    if severity::is_about_a_service(statement, at, around) =>
-                {
-                    survey.failure = true;
-                }
-                Some((grade, length, class)) if real(length) => {
-                    let words = at..at + length;
-                    survey.offer(Candidate {
-                        class,
-                        level: Level::Message,
-                        grade,
-                        by_name: false,
-                        words,
-                    });
-                    if length > 1 {
-                        continue;
-                    }
-                }
-                _ => {}
-            }
-            survey.read_code(statement, at, around, parts);
-        }
-        if demand && let Some(words) = shortfall::find(statement) {
-            survey.offer(Candidate {
-                class: Class::OutOfMemory,
-                level: Level::Message,
-                grade: Grade::Vague,
-                by_name: false,
-                words,
-            });
-        }
-        survey
-    }
-
-    fn read_code(
-        &mut self,
-        statement: Statement<'_, '_>,
-        at: usize,
-        around: &[u8],
-        parts: &mut Words,
-    ) {
-        if statement.words[at].is_numeric() {
-            if let Some(code) = numbers::read(statement, at) {
-                // An OS error that names no cause is no evidence: it would silence a hint.
-                let class = classify_code(code.api, code.value);
-                let known =
-                    class != Class::Failed || crate::Code::by_value(code.api, code.value).is_some();
-                if class != Class::None && known {
-                    self.offer(Candidate::code(class, false, code.words));
-                }
-            }
-            return;
-        }
-        match names::read(statement, at, parts) {
-            Some(_) if severity::is_denied(statement, at..at + 1) => {}
-            Some(Named::Code(_)) if severity::is_about_a_service(statement, at, around) => {
-                self.failure = true
-            }
-            Some(Named::Code(class)) => self.offer(Candidate::code(class, true, at..at + 1)),
-            Some(Named::Exception) => self.failure = true,
-            None => {}
-        }
-    }
-
-    fn offer(&mut self, candidate: Candidate) {
-        if self
-            .best
-            .as_ref()
-            .is_none_or(|best| best.strength() < candidate.strength())
-        {
-            self.best = Some(candidate);
-        }
-    }
-
-    /// Decides how far the statement's level and tone let its cause count.
-    fn weigh<'t>(self, statement: Statement<'t, '_>) -> Reading<'t> {
-        let mut reading = Reading {
-            statement: statement.text,
-            fails: false,
-            stops: self.stop,
-            recoverable: false,
-            recovers: false,
-            finding: None,
-        };
-        if self.best.is_none() && !self.failure && !self.crash {
-            reading.recovers = self.fallback;
-            return reading;
-        }
-        let severity = Severity::of(statement);
-        let lost = self
-            .best
-            .as_ref()
-            .is_some_and(|best| best.class == Class::DeviceLost && best.grade == Grade::Exact);
-        let goes_on = self.fallback || self.workaround && severity != Severity::Error;
-        if severity == Severity::Hint || goes_on && !lost && !self.crash {
-            return reading;
-        }
-        let quiet = matches!(severity, Severity::Warning | Severity::Info) && !self.crash && !lost;
-        reading.recoverable = !self.crash && !lost && severity != Severity::Error;
-        reading.fails = self.crash || self.failure && !quiet || severity == Severity::Error;
-        let Some(Candidate {
-            class,
-            level,
-            grade,
-            words,
-            ..
-        }) = self.best
-        else {
-            return reading;
-        };
-
-        if quiet && severity::tells_next_step(statement, words.end) {
-            return reading;
-        }
-        let memory = class == Class::OutOfMemory;
-        let (rank, doubtful) = match (level, grade) {
-            (Level::Code, _) if class == Class::Failed && quiet => return reading,
-            (Level::Code, _) if class == Class::Failed => (Rank::Causeless, false),
-            (Level::Code, _) if quiet => {
-                let lacks = matches!(class, Class::Unsupported | Class::InvalidArgument);
-                (Rank::Weak, !self.failure || lacks)
-            }
-            (Level::Code, _) => (Rank::Code, false),
-            _ if is_refusal(statement, class, grade, words.start) => return reading,
-            (_, Grade::Faint) if !reading.fails => return reading,
-            (_, Grade::Faint) => (Rank::Faint, false),
-            (_, Grade::Vague | Grade::Broad) if quiet => return reading,
-            (_, Grade::Vague) => (Rank::Weak, !reading.fails && !self.stop),
-            _ if !quiet => (Rank::Message, false),
-            _ if self.failure && statement.has(keys!["error", "err"]) => (Rank::Weak, false),
-            _ if class == Class::Unavailable
-                || memory && (self.failure || severity == Severity::Warning) =>
-            {
-                (Rank::Weak, true)
-            }
-            _ => return reading,
-        };
-        reading.fails |= !doubtful;
-        reading.finding = Some(Finding {
-            class,
-            level,
-            rank,
-            text: statement.span(words),
-            doubtful,
-        });
-        reading
+    let mut words = statement.text.split(|&byte| byte == b' ');
+    match best.class {
+        Class::OutOfMemory => refused && !statement.is(best.words.start, keys!["out"]),
+        _ => best.grade < Grade::Broad && (refused || words.any(|word| word == b"pool")),
     }
 }

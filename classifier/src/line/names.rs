@@ -1,7 +1,8 @@
 //! Codes that a statement gives by name.
 
+use super::pattern;
+use super::survey::{Grade, Meaning};
 use super::words::{self, Key, Statement, Word, Words, keys};
-use super::{Grade, Meaning, pattern};
 use crate::Class::{self, *};
 use crate::buckets::Buckets;
 use crate::code::table::{self, CODE_COUNT, CODE_NAMES};
@@ -55,7 +56,18 @@ const CAPITALS: &[(&[u8], Class)] = &[
     (b"OUT_OF_RANGE", InvalidArgument),
 ];
 
-/// The start of another spelling, and the start of the name in our tables. Both are squashed.
+#[rustfmt::skip]
+const GENERIC_STATUSES: &[Key] = keys![
+    "invalid_argument", "invalidargument", "invalid_graph", "out_of_range", "not_implemented", "unimplemented",
+    "unavailable",
+];
+#[rustfmt::skip]
+const GENERIC_TYPES: &[Key] = keys![
+    "invalidargumenterror", "illegalargumentexception", "outofrangeerror", "notimplementederror",
+    "unimplementederror", "unsupportedoperationexception", "notsupportedexception", "unavailableerror",
+];
+
+/// The start of another spelling, and the start of the name in our tables. Both are folded.
 const SPELLINGS: &[(&str, &str)] = &[
     ("", ""),
     // ash's ERROR_DEVICE_LOST, and vulkan.hpp's ErrorDeviceLost and eErrorDeviceLost.
@@ -70,12 +82,12 @@ const LONGEST: usize = 80;
 const BUCKETS: usize = 1024;
 
 /// A name in small letters and without underscores, which all its spellings share.
-struct Squashed {
+struct FoldedName {
     bytes: [u8; LONGEST],
     length: usize,
 }
 
-impl Squashed {
+impl FoldedName {
     const fn new(name: &[u8]) -> Self {
         let (mut bytes, mut length, mut at) = ([0; LONGEST], 0, 0);
         while at < name.len() && at < LONGEST {
@@ -108,7 +120,7 @@ static NAMES: Buckets<BUCKETS, { CODE_COUNT + UNNUMBERED.len() }> = {
             Some(index) => UNNUMBERED[index].0,
             Option::None => CODE_NAMES[index],
         };
-        hashes[index] = hash_on(0, Squashed::new(name.as_bytes()).get()) as u16;
+        hashes[index] = hash_on(0, FoldedName::new(name.as_bytes()).get()) as u16;
         index += 1;
     }
     Buckets::new(&hashes)
@@ -123,7 +135,8 @@ fn name_at(index: usize) -> (&'static str, Class) {
 
 fn look_up(start: &str, rest: &[u8]) -> Option<Class> {
     let start = start.as_bytes();
-    let is_it = |name: &str| Squashed::new(name.as_bytes()).get().strip_prefix(start) == Some(rest);
+    let is_it =
+        |name: &str| FoldedName::new(name.as_bytes()).get().strip_prefix(start) == Some(rest);
     NAMES
         .get(hash_on(hash_on(0, start), rest))
         .map(name_at)
@@ -132,20 +145,35 @@ fn look_up(start: &str, rest: &[u8]) -> Option<Class> {
 }
 
 /// What a name says.
-pub(super) enum Named {
+pub(super) enum Name {
     Code(Class),
+    /// A status or an exception's type that programs use for many causes, before its message.
+    Generic(Class),
     /// The name of an exception that shows no cause.
     Exception,
 }
 
 /// Reads a word as the name of a code or an exception. `parts` is scratch space.
-pub(super) fn read(statement: Statement<'_, '_>, at: usize, parts: &mut Words) -> Option<Named> {
+pub(super) fn read(statement: Statement<'_, '_>, at: usize, parts: &mut Words) -> Option<Name> {
+    let name = read_name(statement, at, parts)?;
+    let gap = statement.gap_after(at).trim_ascii();
+    let heads_a_message = matches!(gap, [b':' | b';', ..] | [b']' | b')', b':', ..]);
+    Some(match name {
+        Name::Code(class) if heads_a_message && statement.is(at, GENERIC_STATUSES) => {
+            Name::Generic(class)
+        }
+        Name::Code(class) if statement.is(at, GENERIC_TYPES) => Name::Generic(class),
+        _ => name,
+    })
+}
+
+fn read_name(statement: Statement<'_, '_>, at: usize, parts: &mut Words) -> Option<Name> {
     let name = statement.word(at);
     let is_name = name[1..]
         .iter()
         .any(|&byte| byte == b'_' || byte.is_ascii_uppercase());
     if !is_name
-        || crate::scan::alarm::find(name, 0..name.len()).is_none()
+        || crate::scan::search::find(name, 0..name.len()).is_none()
         || statement.is_in_path(at)
     {
         return Option::None;
@@ -154,17 +182,17 @@ pub(super) fn read(statement: Statement<'_, '_>, at: usize, parts: &mut Words) -
     if statement.follows(at, keys!["std"])
         && statement.is(at, keys!["invalid_argument", "out_of_range"])
     {
-        return Some(Named::Exception);
+        return Some(Name::Exception);
     }
     if let Some(&(_, class)) = CAPITALS.iter().find(|entry| entry.0 == name) {
-        return Some(Named::Code(class));
+        return Some(Name::Code(class));
     }
-    let squashed = Squashed::new(name);
-    let squashed = squashed.get();
+    let folded = FoldedName::new(name);
+    let folded = folded.get();
     let spelled =
-        |&(other, ours): &(&str, &str)| look_up(ours, squashed.strip_prefix(other.as_bytes())?);
+        |&(other, ours): &(&str, &str)| look_up(ours, folded.strip_prefix(other.as_bytes())?);
     let thrown = || {
-        let stem = squashed
+        let stem = folded
             .strip_suffix(b"error")
             .filter(|_| statement.follows(at, keys!["vk"]))?;
         look_up("vkerror", stem)
@@ -175,7 +203,7 @@ pub(super) fn read(statement: Statement<'_, '_>, at: usize, parts: &mut Words) -
         ["cl", "vkerror"]
             .into_iter()
             .filter(|_| shouted)
-            .find_map(|start| look_up(start, squashed))
+            .find_map(|start| look_up(start, folded))
     };
     if let Some(class) = SPELLINGS
         .iter()
@@ -183,7 +211,7 @@ pub(super) fn read(statement: Statement<'_, '_>, at: usize, parts: &mut Words) -
         .or_else(thrown)
         .or_else(bare)
     {
-        return (class != None).then_some(Named::Code(class));
+        return (class != None).then_some(Name::Code(class));
     }
     words::parts(name, parts);
     by_parts(
@@ -192,14 +220,14 @@ pub(super) fn read(statement: Statement<'_, '_>, at: usize, parts: &mut Words) -
         statement.words[..at]
             .iter()
             .take(16)
-            .any(|word| word.is(keys!["err", "error", "panicked"])),
+            .any(|word| word.is(keys!["err", "error", "panicked", "failed"])),
     )
 }
 
 /// Reads a name that is in no table, such as `CUFFT_STATUS_NOT_SUPPORTED` or `GpuOutOfMemoryError`,
 /// as a phrase. Only the shapes that codes have count, or every `handle_out_of_memory` would.
 /// `returned` tells that the statement has called it an error.
-fn by_parts(name: &[u8], parts: &[Word], returned: bool) -> Option<Named> {
+fn by_parts(name: &[u8], parts: &[Word], returned: bool) -> Option<Name> {
     let verbs = keys![
         "on", "is", "get", "set", "has", "check", "handle", "throw", "raise", "report", "log",
         "print", "test", "ignore", "catch"
@@ -223,14 +251,14 @@ fn by_parts(name: &[u8], parts: &[Word], returned: bool) -> Option<Named> {
         _ if thrown => 0..stem.len(),
         Some(marker) if shouted => marker + 1..stem.len(),
         Some(marker) => marker + 1..marker + 2,
-        // A library's prefix, as in CUFFT_ALLOC_FAILED.
-        Option::None if shouted => 0..2,
         // A Rust variant may start with its subject, as in TileCountTooLarge.
         Option::None if is_type && returned => 0..stem.len(),
+        // A library's prefix, as in CUFFT_ALLOC_FAILED and synOutOfDeviceMemory.
+        Option::None if shouted || returned && !name.contains(&b'_') => 0..2,
         Option::None => 0..1,
     };
     if let Some(class) = marker.and_then(|marker| shorthand(&stem[marker + 1..])) {
-        return Some(Named::Code(class));
+        return Some(Name::Code(class));
     }
     let phrases = pattern::Matcher::new(stem);
     let mut class = Option::None;
@@ -244,7 +272,7 @@ fn by_parts(name: &[u8], parts: &[Word], returned: bool) -> Option<Named> {
             // A variant or a code may go on to say what is invalid or unsupported.
             let open = matches!(found, Unsupported | InvalidArgument) && is_code;
             let sure = match grade {
-                Grade::Faint => {
+                Grade::Topic => {
                     thrown && found == OutOfMemory || is_type && returned && whole && length > 1
                 }
                 Grade::Vague => is_code,
@@ -255,9 +283,7 @@ fn by_parts(name: &[u8], parts: &[Word], returned: bool) -> Option<Named> {
             }
         });
     }
-    class
-        .map(Named::Code)
-        .or(thrown.then_some(Named::Exception))
+    class.map(Name::Code).or(thrown.then_some(Name::Exception))
 }
 
 /// What the end of a code says, in words that would say nothing in prose.
@@ -266,11 +292,16 @@ fn shorthand(parts: &[Word]) -> Option<Class> {
         (keys!["no", "mem"], OutOfMemory),
         (keys!["no", "memory"], OutOfMemory),
         (keys!["nomem"], OutOfMemory),
+        (keys!["mem", "alloc"], OutOfMemory),
         (keys!["memory", "allocation"], OutOfMemory),
+        (keys!["allocator", "failure"], OutOfMemory),
         (keys!["arch", "mismatch"], Unsupported),
         (keys!["bad", "parm"], InvalidArgument),
     ];
-    let is_it = |ending: &[Key]| parts.iter().map(|part| &part.key).eq(ending);
+    let is_it = |ending: &[Key]| {
+        let last = &parts[parts.len().saturating_sub(ending.len())..];
+        last.iter().map(|part| &part.key).eq(ending)
+    };
     ENDINGS
         .iter()
         .find(|entry| is_it(entry.0))

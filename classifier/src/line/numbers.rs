@@ -13,93 +13,39 @@ pub(super) struct Numbered {
 }
 
 /// The starts of functions' names. A capital must follow.
+#[rustfmt::skip]
 const FUNCTIONS: &[(&[u8], Api)] = &[
-    (b"vk", Api::Vulkan),
-    (b"vma", Api::Vulkan),
-    (b"cl", Api::OpenCl),
-    (b"cu", Api::CudaDriver),
-    (b"cuda", Api::CudaRuntime),
-    (b"cublas", Api::Cublas),
-    (b"cudnn", Api::Cudnn),
-    (b"hip", Api::Hip),
-    (b"ze", Api::LevelZero),
-    (b"ur", Api::Sycl),
+    (b"vk", Api::Vulkan), (b"vma", Api::Vulkan), (b"cl", Api::OpenCl), (b"cu", Api::CudaDriver),
+    (b"cuda", Api::CudaRuntime), (b"cublas", Api::Cublas), (b"cudnn", Api::Cudnn), (b"hip", Api::Hip),
+    (b"ze", Api::LevelZero), (b"ur", Api::Sycl),
 ];
 
 /// Words that name an API, if its code comes soon after.
+#[rustfmt::skip]
 const WORDS: &[(Key, Api)] = &[
-    (key("vulkan"), Api::Vulkan),
-    (key("vk"), Api::Vulkan),
-    (key("vkresult"), Api::Vulkan),
-    (key("opencl"), Api::OpenCl),
-    (key("cl"), Api::OpenCl),
-    (key("ocl"), Api::OpenCl),
-    (key("ndrange"), Api::OpenCl),
-    (key("cuda"), Api::CudaRuntime),
-    (key("cudart"), Api::CudaRuntime),
-    (key("cudaerror"), Api::CudaRuntime),
-    (key("cudaerror_t"), Api::CudaRuntime),
-    (key("curesult"), Api::CudaDriver),
-    (key("cublas"), Api::Cublas),
-    (key("cudnn"), Api::Cudnn),
-    (key("hip"), Api::Hip),
-    (key("hiperror_t"), Api::Hip),
-    (key("hsa"), Api::Hsa),
-    (key("mtlcommandbuffererrordomain"), Api::Metal),
-    (key("ggml_status"), Api::Ggml),
-    (key("llama_decode"), Api::LlamaDecode),
-    (key("llama_encode"), Api::LlamaDecode),
+    (key("vulkan"), Api::Vulkan), (key("vk"), Api::Vulkan), (key("vkresult"), Api::Vulkan),
+    (key("opencl"), Api::OpenCl), (key("cl"), Api::OpenCl), (key("ocl"), Api::OpenCl),
+    (key("ndrange"), Api::OpenCl), (key("cuda"), Api::CudaRuntime), (key("cudart"), Api::CudaRuntime),
+    (key("cudaerror"), Api::CudaRuntime), (key("cudaerror_t"), Api::CudaRuntime),
+    (key("curesult"), Api::CudaDriver), (key("cublas"), Api::Cublas), (key("cudnn"), Api::Cudnn),
+    (key("hip"), Api::Hip), (key("hiperror_t"), Api::Hip), (key("hsa"), Api::Hsa),
+    (key("mtlcommandbuffererrordomain"), Api::Metal), (key("ggml_status"), Api::Ggml),
+    (key("llama_decode"), Api::LlamaDecode), (key("llama_encode"), Api::LlamaDecode),
 ];
 
 /// Words after which a number is a code, and not a size or a line.
+#[rustfmt::skip]
 const INTRODUCES: &[Key] = keys![
-    "failed",
-    "failure",
-    "error",
-    "err",
-    "code",
-    "status",
-    "result",
-    "res",
-    "ret",
-    "rc",
-    "returned",
-    "returns",
-    "return",
-    "gave",
-    "back",
-    "yielded",
-    "threw",
-    "errcode",
-    "errcode_ret",
-    "errorcode",
-    "error_code",
-    "vkresult",
-    "curesult",
-    "cudaerror",
-    "cudaerror_t",
-    "hiperror_t",
-    "ggml_status",
+    "failed", "failure", "error", "err", "code", "status", "result", "res", "ret", "rc", "returned", "returns",
+    "return", "gave", "back", "yielded", "threw", "errcode", "errcode_ret", "errorcode", "error_code",
+    "vkresult", "curesult", "cudaerror", "cudaerror_t", "hiperror_t", "ggml_status",
 ];
 
 /// Words that may stand between an API's name and its code, beside those above.
+#[rustfmt::skip]
 const FILLERS: &[Key] = keys![
-    "execution",
-    "backend",
-    "kernel",
-    "launch",
-    "ended",
-    "with",
-    "api",
-    "call",
-    "driver",
-    "runtime",
-    "library",
-    "init",
-    "value",
-    "number",
-    "is",
-    "was"
+    "execution", "backend", "kernel", "launch", "ended", "with", "api", "call", "driver", "runtime", "library",
+    "init", "value", "number", "is", "was",
 ];
 
 const UNITS: &[Key] = keys![
@@ -111,8 +57,9 @@ const FURTHEST: usize = 40;
 
 /// Reads the word at `at`, which starts with a digit, as a code.
 pub(super) fn read(statement: Statement<'_, '_>, at: usize) -> Option<Numbered> {
-    if let Some((api, value)) =
-        vulkan_extension(statement, at).or_else(|| windows_status(statement, at))
+    if let Some((api, value)) = vulkan_extension(statement, at)
+        .or_else(|| windows_status(statement, at))
+        .or_else(|| ascend(statement, at))
     {
         return Some(Numbered {
             api,
@@ -154,7 +101,7 @@ pub(super) fn read(statement: Statement<'_, '_>, at: usize) -> Option<Numbered> 
         bare(statement, at, negative)?
     };
     // These APIs' failures are negative, and the positive numbers near them are something else.
-    let signed = matches!(api, Api::Vulkan | Api::OpenCl);
+    let signed = matches!(api, Api::Vulkan | Api::OpenCl | Api::Rknn);
     let words = named_at.min(lead)..named_at.max(at) + 1;
     (value != 0 && (negative || !signed)).then_some(Numbered { api, value, words })
 }
@@ -244,6 +191,23 @@ fn vulkan_extension(statement: Statement<'_, '_>, at: usize) -> Option<(Api, i64
     Some((code.api, code.value))
 }
 
+/// Ascend's codes have six digits, and need only a word of that platform somewhere in their line.
+fn ascend(statement: Statement<'_, '_>, at: usize) -> Option<(Api, i64)> {
+    let word = Some(statement.word(at)).filter(|word| word.len() == 6)?;
+    let code = Code::by_value(Api::Ascend, parse(word)?)?;
+    let is_platform = |at: usize| {
+        let word = statement.word(at);
+        statement.is(at, keys!["npu", "ascend", "cann"])
+            || word
+                .get(..3)
+                .is_some_and(|start| start.eq_ignore_ascii_case(b"acl"))
+            || matches!(word, [b'r', b't', b'A'..=b'Z', ..])
+    };
+    let introduced =
+        statement.follows(at, INTRODUCES) || statement.follows(at, keys!["is", "retcode"]);
+    (introduced && (0..statement.words.len()).any(is_platform)).then_some((code.api, code.value))
+}
+
 /// An `HRESULT` or `NTSTATUS` is so unlike other numbers that it shows its API by itself.
 fn windows_status(statement: Statement<'_, '_>, at: usize) -> Option<(Api, i64)> {
     let word = statement.word(at);
@@ -315,6 +279,7 @@ fn function(name: &[u8]) -> Option<Api> {
     match FUNCTIONS.iter().find(starts) {
         Some(entry) => Some(entry.1),
         None if name.starts_with(b"hsa_") => Some(Api::Hsa),
+        None if name.starts_with(b"rknn_") => Some(Api::Rknn),
         None => name
             .windows(13)
             .any(|part| part == b"graph_compute")
@@ -365,7 +330,8 @@ fn nearby(statement: Statement<'_, '_>, lead: usize, negative: bool) -> Option<(
             .find_map(call);
     }
     // No HTTP status is negative, so a call on either side owns this.
-    let owns = |found: &(Api, usize)| matches!(found.0, Api::Vulkan | Api::OpenCl | Api::Ggml);
+    let owns =
+        |found: &(Api, usize)| matches!(found.0, Api::Vulkan | Api::OpenCl | Api::Ggml | Api::Rknn);
     (first..lead)
         .rev()
         .chain(lead + 1..words.len().min(lead + FURTHEST / 4))

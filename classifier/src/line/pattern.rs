@@ -15,8 +15,8 @@
 //!
 //! The first element must be plain words, since phrases are looked up by it.
 
-use super::Meaning;
 use super::phrase_table::{Element, Kind, Table, bit, hash};
+use super::survey::Meaning;
 use super::words::Word;
 
 /// How many of the words the elements take, if they match.

@@ -2,8 +2,9 @@
 //!
 //! They are parsed at the first call, into static memory whose size the compiler has worked out.
 
+use super::survey::Meaning;
 use super::words::{Key, key_of};
-use super::{Meaning, causes, tone};
+use super::{causes, tone};
 use crate::buckets::Buckets;
 use crate::in_place::filled_in_place;
 use crate::packed::{Packed, pack};

@@ -12,20 +12,15 @@ pub(super) enum Severity {
     Info,
     Warning,
     Error,
+    /// The statement gives an exception, as in `ValueError: …`, or has the level of a fatal error.
+    Exception,
 }
 
 /// A level stands among this many words at the start, not counting those of a time.
 const PREFIX_WORDS: usize = 12;
 
-const ERROR: &[Key] = keys![
-    "error",
-    "err",
-    "fatal",
-    "critical",
-    "panic",
-    "panicked",
-    "exception"
-];
+const FATAL: &[Key] = keys!["fatal", "critical", "panic", "panicked"];
+const ERROR: &[Key] = keys!["error", "err", "exception"];
 const WARNING: &[Key] = keys!["warning", "warn", "wrn"];
 const INFO: &[Key] = keys![
     "info", "inf", "debug", "debu", "dbg", "trace", "notice", "verbose", "note"
@@ -52,10 +47,18 @@ impl Severity {
                 || matches!(statement.before(at), [.., b'[' | b'<' | b'=' | b'"'])
         };
         let level = match text {
-            _ if word.is(ERROR) || text.ends_with(b"Error") || text.ends_with(b"Exception") => {
-                Self::Error
+            _ if word.is(ERROR) => Self::Error,
+            _ if word.is(FATAL) => Self::Exception,
+            _ if text.ends_with(b"Error") || text.ends_with(b"Exception") => {
+                // After a plain word, as in "caught OSError:", a handler is telling of it.
+                let is_told_of = matches!(statement.before(at), [.., b'a'..=b'z', b' ']);
+                if statement.gap_after(at).starts_with(b":") && !is_told_of {
+                    Self::Exception
+                } else {
+                    Self::Error
+                }
             }
-            b"what" if statement.gap_after(at).starts_with(b"()") => Self::Error,
+            b"what" if statement.gap_after(at).starts_with(b"()") => Self::Exception,
             // NCCL has no higher level, and gives its errors this one.
             b"WARN" if statement.follows(at, keys!["nccl", "rccl"]) => Self::Unmarked,
             _ if word.is(WARNING) || text.ends_with(b"Warning") => Self::Warning,
@@ -70,7 +73,8 @@ impl Severity {
                     && date.iter().all(u8::is_ascii_digit) =>
             {
                 match letter {
-                    b'E' | b'F' => Self::Error,
+                    b'F' => Self::Exception,
+                    b'E' => Self::Error,
                     b'W' => Self::Warning,
                     b'I' | b'D' if nth == 0 && !statement.gap_after(at).starts_with(b":\\") => {
                         Self::Info

@@ -1,8 +1,8 @@
 //! Holds the tables against each other.
 
-use super::Grade::{Broad, Exact, Vague};
-use super::{Meaning, names};
-use crate::scan::alarm;
+use super::names;
+use super::survey::{Grade, Meaning, Sign};
+use crate::scan::search;
 use crate::{Class, classify};
 
 /// Each way to choose one element's words, with the first choice for the other elements.
@@ -64,15 +64,17 @@ fn phrases() -> impl Iterator<Item = (Meaning, &'static str)> {
 #[test]
 fn every_phrase_that_matters_holds_a_needle() {
     let matters = |meaning: &Meaning| {
-        matches!(
-            meaning,
-            Meaning::Cause(_, Vague | Broad | Exact) | Meaning::Failure | Meaning::Crash
-        )
+        use Sign::{Crash, Failure, Fatal, Kill, Traceback};
+        match *meaning {
+            Meaning::Cause(_, grade) => grade > Grade::Topic,
+            Meaning::Says(sign) => matches!(sign, Failure | Fatal | Crash | Kill | Traceback),
+            _ => false,
+        }
     };
     let deaf: Vec<_> = phrases()
         .filter(|entry| matters(&entry.0))
         .flat_map(|entry| wordings(entry.1))
-        .filter(|text| alarm::find(text.as_bytes(), 0..text.len()).is_none())
+        .filter(|text| search::find(text.as_bytes(), 0..text.len()).is_none())
         .collect();
     assert!(deaf.is_empty(), "{deaf:#?}");
 }

@@ -60,16 +60,13 @@ impl FailureText {
     }
 
     pub fn classify(&mut self) -> Classification {
-        let scanner = &mut self.scanner;
-        scanner.search(scanner.text.len());
-        let in_failing_line = scanner.tally.hint;
-        let found = std::mem::take(&mut scanner.tally).known_failure();
-        if found.has_evidence() {
+        let timeline = self.scanner.finish();
+        let in_failing_line = timeline.hint();
+        let found = timeline.known_failure();
+        if found.evidence_line().is_some() {
             return found;
         }
-        let hint = in_failing_line
-            .or(self.hint)
-            .or_else(|| line::hint(&scanner.text));
+        let hint = (in_failing_line.or(self.hint)).or_else(|| line::hint(&self.scanner.text));
         if let Some(hint) = hint {
             tracing::warn!(
                 target: "faultsweep_classifier::scan",

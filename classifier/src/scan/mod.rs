@@ -1,21 +1,29 @@
 //! Reads a text of any length in constant memory.
 //!
-//! Few lines of a log matter. A quick search finds those that hold a needle, only they are read
-//! word by word, and a tally keeps the strongest finding.
+//! Few lines of a log matter. A quick search finds those that hold a needle. Only they, and the lines
+//! that follow a failure, are read word by word, and a [`Timeline`] works out what ended the run.
 
-pub(crate) mod alarm;
+mod diagnosis;
 mod failure;
 mod needles;
-mod tally;
+mod quoted;
+pub(crate) mod search;
+mod shell;
+mod timeline;
+mod wrapped;
 
 use std::io::{self, Read};
+use std::ops::Range;
 
 use crate::Classification;
-use crate::input::{CleanText, Cleaner, Decoder, SAMPLE};
-use crate::line::{self, Reader};
+use crate::input::{CleanText, Cleaner};
+use crate::line::{self, Event, Gravity, Rank, Reader, Reading};
+pub use diagnosis::{Diagnosis, LogLine, Memory, diagnose};
 pub(crate) use failure::FailureText;
 pub use failure::{classify, classify_bytes};
-use tally::Tally;
+use quoted::QuotedCode;
+use timeline::Timeline;
+use wrapped::Joined;
 
 /// Small enough that a piece and its cleaned copy stay in the second-level cache.
 const PIECE: usize = 64 << 10;
@@ -29,7 +37,10 @@ const SEARCHED_FROM: usize = 3 * REACH;
 /// No code or phrase is longer, so the parts of a long line overlap by this much.
 const OVERLAP: usize = 256;
 
-/// Scans a log that is in memory. It may show no failure, and it never earns a warning.
+/// A needle this near to the end of its line may start a message that was wrapped.
+const CUT_NEEDLE: usize = 12;
+
+/// [`scan`], for a log that is in memory.
 ///
 /// ```
 /// use faultsweep_classifier::{Class, scan_text};
@@ -38,11 +49,18 @@ const OVERLAP: usize = 256;
 /// assert_eq!(scan_text("vkQueueSubmit failed: -4").class(), Class::DeviceLost);
 /// ```
 pub fn scan_text(text: &str) -> Classification {
-    Scanner::over(text).finish()
+    let mut scanner = Scanner::default();
+    for piece in text.as_bytes().chunks(PIECE) {
+        scanner.push(piece);
+    }
+    scanner.finish().end_of_log().0
 }
 
-/// Scans a log to its end, in constant memory. It may show no failure, and it never earns a
-/// warning. The encodings are those of [`decode`](crate::decode).
+/// Finds the failure that ended a log's run, and gives the class of its first cause.
+///
+/// Errors that the program lived through do not count, so the class may be [`Class::None`](crate::Class::None).
+/// A [`Token`](crate::Token) always counts. The log is read to its end, in constant memory, in the
+/// encodings of [`decode`](crate::decode). [`diagnose`] also gives the line and its details.
 ///
 /// ```
 /// use faultsweep_classifier::{Class, scan};
@@ -56,26 +74,8 @@ pub fn scan_text(text: &str) -> Classification {
 /// # Errors
 ///
 /// Only those of the reader.
-pub fn scan(mut log: impl Read) -> io::Result<Classification> {
-    let mut piece = Vec::new();
-    log.by_ref().take(SAMPLE as u64).read_to_end(&mut piece)?;
-    let (mut decoder, start) = Decoder::detect(&piece);
-    let mut scanner = Scanner::default();
-    scanner.push(decoder.push(start));
-    // A terminal would wait for a second end of input.
-    if piece.len() == SAMPLE {
-        piece.resize(PIECE, 0);
-        loop {
-            match log.read(&mut piece) {
-                Ok(0) => break,
-                Ok(length) => scanner.push(decoder.push(&piece[..length])),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
-    }
-    scanner.search(scanner.text.len());
-    Ok(scanner.finish())
+pub fn scan(log: impl Read) -> io::Result<Classification> {
+    diagnose(log).map(|found| found.classification)
 }
 
 #[derive(Default)]
@@ -89,19 +89,11 @@ struct Scanner {
     line_feeds: u64,
     counted: usize,
     reader: Reader,
-    tally: Tally,
+    quoted: QuotedCode,
+    timeline: Timeline,
 }
 
 impl Scanner {
-    fn over(text: &str) -> Self {
-        let mut scanner = Self::default();
-        for piece in text.as_bytes().chunks(PIECE) {
-            scanner.push(piece);
-        }
-        scanner.search(scanner.text.len());
-        scanner
-    }
-
     fn push(&mut self, bytes: &[u8]) {
         self.cleaner.push(bytes, &mut self.text);
         self.advance(|_, _| ());
@@ -123,11 +115,16 @@ impl Scanner {
         self.counted -= done;
     }
 
-    /// Reads each statement with a needle that starts before `limit`.
+    /// Reads each statement that matters and starts before `limit`.
     fn search(&mut self, limit: usize) {
-        while !self.tally.is_final()
-            && let Some(at) = alarm::find(&self.text, self.searched..limit)
-        {
+        while !self.timeline.is_final() {
+            let follows = self.quoted.goes_on() || self.timeline.follows(self.line_feeds + 1);
+            let next = if follows {
+                (self.searched..limit).find(|&at| !self.text[at].is_ascii_whitespace())
+            } else {
+                search::find(&self.text, self.searched..limit)
+            };
+            let Some(at) = next else { break };
             let line = self.line_at(at);
             let around = at.saturating_sub(REACH)..self.text.len().min(at + REACH);
             let (before, after) = self.text[around.clone()].split_at(at - around.start);
@@ -141,12 +138,45 @@ impl Scanner {
                 None if after.len() < REACH => (after.len(), after.len()),
                 None => (REACH - cut_word(after.iter().rev()), REACH - 2 * OVERLAP),
             };
-            let statement = start..before.len() + end;
-            let reading = self.reader.read(&self.text[around], statement);
-            self.tally.add(line, reading);
+            self.read(line, around, start..before.len() + end, end <= CUT_NEEDLE);
             self.searched = at + next.max(1);
         }
         self.searched = self.searched.max(limit);
+    }
+
+    /// Adds a statement to the timeline. Its range is within `around`, whose range is within the text.
+    fn read(&mut self, line: u64, around: Range<usize>, range: Range<usize>, ends_at_needle: bool) {
+        let (around, timeline) = (&self.text[around], &mut self.timeline);
+        let statement = &around[range.clone()];
+        if let Some(reading) = line::read_token(statement) {
+            return timeline.add(line, statement, reading);
+        }
+        if (self.quoted).holds(statement, around, timeline.is_in_traceback()) {
+            return;
+        }
+        let message = wrapped::start_of_message(around, range.start)..range.end;
+        let mut reading = self.reader.read(around, message.clone());
+        if reading.finding.is_none() && shell::reports_a_signal(statement) {
+            reading = Reading::of(Event::failure(Gravity::Crash));
+        }
+        let is_exact = |reading: &Reading<'_>| {
+            let finding = reading.finding.as_ref();
+            finding.is_some_and(|finding| finding.rank >= Rank::Message)
+        };
+        let may_be_cut = ends_at_needle || timeline.follows(line) || reading.event.is_failure();
+        if may_be_cut && !is_exact(&reading) {
+            for separator in [&b" "[..], b""] {
+                let Some(joined) = Joined::new(around, message.clone(), separator) else {
+                    continue;
+                };
+                let whole = self.reader.read(joined.text(), 0..joined.text().len());
+                let words = whole.finding.as_ref().map(|finding| finding.text);
+                if is_exact(&whole) && words.is_some_and(|words| joined.is_across_seam(words)) {
+                    return timeline.add(line, statement, whole);
+                }
+            }
+        }
+        timeline.add(line, statement, reading);
     }
 
     fn line_at(&mut self, at: usize) -> u64 {
@@ -157,9 +187,10 @@ impl Scanner {
         self.line_feeds + 1
     }
 
-    fn finish(mut self) -> Classification {
-        let last_line = self.line_at(self.text.trim_ascii_end().len());
-        self.tally.log(last_line)
+    /// Reads what is left of the text.
+    fn finish(&mut self) -> Timeline {
+        self.search(self.text.len());
+        std::mem::take(&mut self.timeline)
     }
 }
 

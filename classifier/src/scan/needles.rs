@@ -1,10 +1,19 @@
 //! What a line must hold to be read at all.
 
+/// All of them.
+pub const NEEDLES: &[&str] = &{
+    let mut all = [""; WORDS.len() + SIGNAL_NAMES.len()];
+    let (words, names) = all.split_at_mut(WORDS.len());
+    words.copy_from_slice(WORDS);
+    names.copy_from_slice(SIGNAL_NAMES);
+    all
+};
+
 /// Every code and phrase holds one of these, in any case; a test sees to that. Each starts with
 /// four bytes that are rare in healthy logs, since those decide the speed. One of only three bytes
 /// must be followed by a letter.
 #[rustfmt::skip]
-pub const NEEDLES: &[&str] = &[
+const WORDS: &[&str] = &[
     // Failures.
     "erro", "err ", "err:", "err=", "err_", "err(", "errn",  "fail", "fatal", "xception", "refus", "denied", "reject", "abort", "kill", "crash",
     "corrupt", "cannot", "nable to", "unable", "n't ", "\u{2019}t ", "not ", "not_", "imed out", "meout",
@@ -31,11 +40,32 @@ pub const NEEDLES: &[&str] = &[
     "stuck", "unrespons", "disappear", "tdr ", "unrecov", "medout", "older than",
     "unsatisf", "was compiled", "und 0", "nyi", "broadcast", "errc", "watermark", "toobig", "is zero",
     "bably locked", "none is", "notfound", "was not", "coredump", "guilty", "innocent", "ce loss", "u recov",
-    "its depend", "gpudev",
+    "its depend", "gpudev", "evict", "lmkd",
     // Calls whose result may be a bare number.
     "vkal", "vkqueue", "vkwait", "vkcreate", "vkmap", "vkenum", "clenq", "clcreate", "clfinish", "clbuild",
     "clget", "damalloc", "cumem", "pmalloc", "chronize", "cuinit", "a_decode", "h_compute", "tus -", "tus 5",
     "-1000",
-    // What may follow a failure or a complaint.
-    "retrying", "fall back", "falling back", "fell back", "fallback", "stopp", "ended", "halt", "hint:",
+    // A frame of a Python traceback, which may be followed by source code.
+    "\", line ",
+];
+
+/// The C library's names for SIGSEGV, SIGABRT, SIGKILL, SIGILL and SIGBUS. Shells print them in the user's
+/// language.
+#[rustfmt::skip]
+pub const SIGNAL_NAMES: &[&str] = &[
+    "Speicherzugriffsfehler", "Abgebrochen", "Getötet", "Ungültiger Maschinenbefehl", "Bus-Zugriffsfehler",
+    "Erreur de segmentation", "Abandon", "Processus arrêté", "Instruction non permise", "Erreur du bus",
+    "Violación de segmento", "Abortado", "Terminado (killed)", "Instrucción ilegal",
+    "Errore di segmentazione", "Annullato", "Ucciso", "Istruzione non consentita",
+    "Falha de segmentação", "Falta de segmentação", "Morto", "Instrução ilegal", "Erro no barramento",
+    "Segmentatiefout", "Afgebroken", "Geëlimineerd", "Ongeldige instructie", "Busfout",
+    "Naruszenie ochrony pamięci", "Przerwane", "Unicestwiony", "Błędna instrukcja", "Błąd szyny",
+    "Segmenteringsfel", "Dödad", "Otillåten instruktion", "Segmentfejl", "Dræbt", "Minnesegmentsfeil", "Drept",
+    "Muistialueen ylitys", "Keskeytetty", "Tapettu", "Szegmentálási hiba", "Félbeszakítva", "Kilőve",
+    "Parçalama arızası", "İptal edildi", "Süreç durduruldu", "Lỗi phân đoạn", "Bị buộc kết thúc",
+    "Ошибка сегментирования", "Аварийный останов", "Убито", "Недопустимая инструкция", "Ошибка шины",
+    "Помилка адресування", "Перервано", "Вбито",
+    "段错误", "已放弃", "已中止", "已杀死", "非法指令", "总线错误", "程式記憶體區段錯誤", "強制結束", "無效指令",
+    "セグメンテーション違反", "セグメンテーションフォルト", "中止", "強制終了", "バスエラー",
+    "세그멘테이션 오류", "중지됨", "죽었음", "명령어가 잘못됨", "버스 오류",
 ];

@@ -85,7 +85,7 @@ fn each_form_reads_like_the_clean_log() {
         ),
         (
             "invalid UTF-8",
-            [b"\xff\xfe\xc3", log.as_bytes(), b"\x80"].concat(),
+            [b"\xff\xc3", log.as_bytes(), b"\x80"].concat(),
         ),
     ];
     let clean = scan_text(&log);

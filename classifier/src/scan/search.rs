@@ -90,7 +90,7 @@ mod tests {
         for needle in NEEDLES {
             for (offset, next) in (0..=2 * BLOCK).zip((b'A'..=b'Z').cycle()) {
                 let mut text = vec![b'#'; offset];
-                text.extend(needle.to_uppercase().bytes());
+                text.extend(needle.to_ascii_uppercase().bytes());
                 text.push(next);
                 text.resize(text.len() + offset, b'#');
                 assert_eq!(find(&text, 0..text.len()), Some(offset), "{needle:?}");

@@ -1,18 +1,12 @@
-//! A shortage that only its figures show, as in "needs 12 GiB, 7 GiB free".
+//! Amounts of memory, and the shortage that they may show.
 
 use std::ops::Range;
 
 use super::words::{Key, Statement, key, key_of, keys};
 
-const DEMAND: &[Key] = keys![
-    "need",
-    "needs",
-    "needed",
-    "requires",
-    "required",
-    "requested"
-];
-const SUPPLY: &[Key] = keys!["available", "free", "left", "remaining", "have"];
+#[rustfmt::skip]
+pub(super) const DEMAND: &[Key] = keys!["need", "needs", "needed", "requires", "required", "requested"];
+pub(super) const SUPPLY: &[Key] = keys!["available", "free", "left", "remaining", "have"];
 const JOINS: &[Key] = keys!["but", "and", "than", "while"];
 /// What is measured in bytes and is not the memory that a class speaks of.
 const OTHER: &[Key] = keys![
@@ -20,18 +14,16 @@ const OTHER: &[Key] = keys![
 ];
 
 /// Each unit's power of two. Programs write GB for GiB too often to tell them apart.
-const UNITS: &[(Key, i32)] = &[
-    (key("bytes"), 0),
-    (key("kb"), 10),
-    (key("kib"), 10),
-    (key("mb"), 20),
-    (key("mib"), 20),
-    (key("gb"), 30),
-    (key("gib"), 30),
+#[rustfmt::skip]
+const UNITS: &[(Key, u32)] = &[
+    (key("b"), 0), (key("byte"), 0), (key("bytes"), 0), (key("kb"), 10), (key("kib"), 10), (key("m"), 20),
+    (key("mb"), 20), (key("mib"), 20), (key("g"), 30), (key("gb"), 30), (key("gib"), 30), (key("tb"), 40),
+    (key("tib"), 40), (key("pib"), 50),
 ];
 
-/// The words from a demand to a supply that is smaller.
-pub(super) fn find(statement: Statement<'_, '_>) -> Option<Range<usize>> {
+/// A shortage that only its figures show, as in "needs 12 GiB, 7 GiB free". Gives the words from the
+/// demand to the smaller supply.
+pub(super) fn shortfall(statement: Statement<'_, '_>) -> Option<Range<usize>> {
     if statement.has(OTHER) {
         return None;
     }
@@ -61,7 +53,7 @@ pub(super) fn find(statement: Statement<'_, '_>) -> Option<Range<usize>> {
 }
 
 /// The amount whose unit is the word at `at`.
-fn bytes(statement: Statement<'_, '_>, at: usize) -> Option<f64> {
+pub(super) fn bytes(statement: Statement<'_, '_>, at: usize) -> Option<u64> {
     // The unit may stick to the figure, as in "1.5GB".
     let word = statement.word(at);
     let digits = word.iter().take_while(|byte| byte.is_ascii_digit()).count();
@@ -71,16 +63,18 @@ fn bytes(statement: Statement<'_, '_>, at: usize) -> Option<f64> {
     let before = statement.text[..statement.words[at].start + digits].trim_ascii_end();
     let is_figure = |byte: &&u8| byte.is_ascii_digit() || matches!(byte, b'.' | b',');
     let figure = &before[before.len() - before.iter().rev().take_while(is_figure).count()..];
-    // The standard parser of floats would add 14 KB to the core library.
-    let point = figure
-        .iter()
-        .position(|&byte| byte == b'.')
-        .unwrap_or(figure.len());
-    let decimals = figure.get(point + 1..).unwrap_or_default();
-    let mut digits = figure[..point].iter().chain(decimals).peekable();
-    digits.peek()?;
-    let number = digits.try_fold(0.0, |sum, &digit| {
-        Some(sum * 10.0 + f64::from(char::from(digit).to_digit(10)?))
-    })?;
-    Some(number / 10f64.powi(decimals.len() as i32) * 2f64.powi(*power))
+    // Whole numbers keep the parser of floats, which is 14 KB, out of the core library.
+    let (mut number, mut divisor, mut has_point) = (None, 1u128, false);
+    for (at, &byte) in figure.iter().enumerate().take(24) {
+        match byte {
+            b'.' => has_point = at > 0,
+            // A comma before three digits parts the thousands, and any other is a decimal comma.
+            b',' => has_point = at > 0 && figure.len() - at < 4,
+            digit => {
+                number = Some(number.unwrap_or(0) * 10 + u128::from(digit - b'0'));
+                divisor *= if has_point { 10 } else { 1 };
+            }
+        }
+    }
+    (number?.checked_mul(1 << power)? / divisor).try_into().ok()
 }

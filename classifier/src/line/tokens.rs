@@ -20,7 +20,7 @@ pub(super) fn token(text: &[u8]) -> Option<Finding<'_>> {
             level,
             rank,
             text,
-            doubtful: false,
+            explains: true,
         })
     })
 }
@@ -47,7 +47,7 @@ pub(super) fn injected(text: &[u8]) -> Option<Finding<'_>> {
                 level: Level::Code,
                 rank,
                 text: word,
-                doubtful: false,
+                explains: true,
             })
         })
 }
