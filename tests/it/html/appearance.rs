@@ -129,11 +129,12 @@ fn hostile_text_stays_text() {
     ] {
         let text = page.text(selector);
         // The command and the replay line quote it for a shell.
-        let quoted = [".top", ".copy"].contains(&selector);
-        assert!(
-            text.contains(if quoted { r"\074/script\076" } else { MARKUP }),
-            "{selector}: {text}"
-        );
+        let expected = match selector {
+            ".top" => "<script><img src=x onerror=alert(1)>",
+            ".copy" => r"\074/script\076",
+            _ => MARKUP,
+        };
+        assert!(text.contains(expected), "{selector}: {text}");
         assert!(
             !text.contains(['\0', '\x07', '\x1b', '\r', '\u{85}', '\u{202e}']),
             "{selector}: {text:?}"

@@ -51,15 +51,7 @@ pub(crate) fn hash_of(path: &Path) -> Option<String> {
 
 /// The program and the scripts that `command` names.
 pub(crate) fn code_in(command: &[OsString]) -> impl Iterator<Item = PathBuf> {
-    let search_path = std::env::var_os("PATH").unwrap_or_default();
-    let program = command
-        .first()
-        .and_then(|program| match program.as_bytes().contains(&b'/') {
-            true => Some(PathBuf::from(program)),
-            false => std::env::split_paths(&search_path)
-                .map(|folder| folder.join(program))
-                .find(|path| path.is_file()),
-        });
+    let program = command.first().and_then(|name| which::which(name).ok());
     let is_script = |path: &PathBuf| {
         path.extension()
             .is_some_and(|ending| SCRIPTS.iter().any(|script| ending == *script))

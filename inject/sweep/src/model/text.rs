@@ -1,11 +1,12 @@
 //! Makes a program's text fit for a message, a report or a shell.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
 
+use console::strip_ansi_codes;
 use regex::Regex;
+use shell_escape::unix::escape;
 
 /// Compiles one of our own regular expressions, which cannot be invalid.
 pub(crate) fn pattern(text: &str) -> Regex {
@@ -22,17 +23,14 @@ pub fn plural(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// `text` without colour codes, and with control characters but line ends and tabs spelt out.
+/// `text` without terminal escape sequences, such as colour codes. Other control characters, except
+/// line ends and tabs, are spelt out.
 pub fn printable(text: &str) -> String {
-    static COLOUR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("a valid pattern"));
-    let plain = if text.contains('\x1b') {
-        COLOUR.replace_all(text, "")
-    } else {
-        text.into()
-    };
+    // Line by line, so that a sequence that is never terminated cannot hide the lines after it.
+    let lines = text.replace("\r\n", "\n");
+    let plain = Vec::from_iter(lines.split('\n').map(strip_ansi_codes)).join("\n");
     let mut shown = String::new();
-    for c in plain.replace("\r\n", "\n").chars() {
+    for c in plain.chars() {
         match c {
             '\n' | '\t' => shown.push(c),
             '\u{fffe}' | '\u{ffff}' => shown.push(char::REPLACEMENT_CHARACTER),
@@ -61,12 +59,11 @@ pub fn one_line(text: &str, width: usize) -> String {
     format!("{}…", line[..end].trim_end())
 }
 
-/// The words of `line` that stay the same from run to run. Colour, anything with a digit, the words
-/// of dates and temporary names go. So does punctuation, since it is part of stamps and ids.
+/// The words of `line` that stay the same from run to run. This removes colour codes, words with a
+/// digit, the words of dates, temporary file names, and punctuation, which is part of timestamps and ids.
 pub(crate) fn mask(line: &str) -> String {
     static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         let parts = [
-            r"\x1b\[[0-9;]*[a-zA-Z]",
             r"/tmp/[!-~]+",
             r"\w*\d\w*",
             r"\b(?:[a-f]{4,}|[A-F]{4,}|[AP]M)\b",
@@ -74,7 +71,8 @@ pub(crate) fn mask(line: &str) -> String {
         ];
         Regex::new(&format!("(?-u:{})", parts.join("|"))).expect("a valid pattern")
     });
-    let masked = VOLATILE.replace_all(line, " ");
+    let plain = strip_ansi_codes(line);
+    let masked = VOLATILE.replace_all(&plain, " ");
     let words = masked
         .split(|c: char| !c.is_alphabetic())
         .filter(|word| !word.is_empty());
@@ -109,32 +107,28 @@ pub(crate) fn quoted_tail(text: &str) -> String {
 /// `word` as a POSIX shell reads it back, whatever its bytes, in one printable line.
 pub fn shell_word(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref();
-    let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+=.,:/@%".contains(byte);
-    match word.to_str() {
-        Some(text) if !text.is_empty() && text.as_bytes().iter().all(plain) => text.to_owned(),
-        Some(text) if printable(text) == text && !text.contains(['\n', '\t']) => {
-            format!("'{}'", text.replace('\'', r"'\''"))
-        }
-        // `$'…'` is shorter, but dash lacks it. Command substitution drops final line ends, so
-        // those do go in `$'…'`.
-        _ => {
-            let bytes = word.as_bytes();
-            let end = bytes
-                .iter()
-                .rposition(|&byte| byte != b'\n')
-                .map_or(0, |at| at + 1);
-            let mut quoted = String::from("\"$(printf '");
-            for byte in &bytes[..end] {
-                let literal = plain(byte) && !b"%-".contains(byte);
-                let _ = if literal {
-                    write!(quoted, "{}", *byte as char)
-                } else {
-                    write!(quoted, "\\{byte:03o}")
-                };
-            }
-            quoted + "')\"" + &"$'\\n'".repeat(bytes.len() - end)
-        }
+    let is_one_line = |text: &&str| printable(text) == *text && !text.contains(['\n', '\t']);
+    match word.to_str().filter(is_one_line) {
+        Some(text) => escape(text.into()).into_owned(),
+        None => printed_by_shell(word.as_bytes()),
     }
+}
+
+/// A command substitution that gives `bytes`. No quoting can put a control character or invalid
+/// UTF-8 into a line of text, except for `$'…'`, which dash lacks.
+fn printed_by_shell(bytes: &[u8]) -> String {
+    let spell = |&byte: &u8| match byte {
+        b' '..=b'~' if byte != b'\\' => char::from(byte).to_string(),
+        _ => format!("\\0{byte:03o}"),
+    };
+    // Command substitution drops final line ends, so only those use `$'…'`.
+    let line_ends = bytes
+        .iter()
+        .rev()
+        .take_while(|&&byte| byte == b'\n')
+        .count();
+    let spelt = String::from_iter(bytes[..bytes.len() - line_ends].iter().map(spell));
+    format!("\"$(printf %b {})\"", escape(spelt.into())) + &"$'\\n'".repeat(line_ends)
 }
 
 /// `words` as one shell command.
@@ -152,18 +146,10 @@ pub(crate) fn readable_words(command: &[OsString]) -> Vec<String> {
     command.iter().map(readable).collect()
 }
 
-/// A signal's name, such as `SIGSEGV`.
+/// A signal's name, such as `SIGSEGV`. A real-time signal has only a number.
 pub fn signal_name(signal: i32) -> String {
-    macro_rules! names {
-        ($($name:ident)*) => { [$((libc::$name, stringify!($name))),*] };
-    }
-    let names = names!(SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1
-        SIGSEGV SIGUSR2 SIGPIPE SIGALRM SIGTERM SIGXCPU SIGXFSZ SIGSYS);
-    let name = names.iter().find(|(number, _)| *number == signal);
-    name.map_or_else(
-        || format!("signal {signal}"),
-        |(_, name)| (*name).to_owned(),
-    )
+    signal_hook::low_level::signal_name(signal)
+        .map_or_else(|| format!("signal {signal}"), str::to_owned)
 }
 
 #[cfg(test)]
@@ -172,8 +158,10 @@ mod tests {
 
     #[test]
     fn a_shell_reads_every_word_back() {
-        let words: [&[u8]; 8] = [
+        let words: [&[u8]; 10] = [
             b"plain",
+            b"~ #!",
+            b"\\c\t1",
             b"",
             b"a b",
             b"it's \"$(x)\" `y` <b>&",
@@ -194,10 +182,24 @@ mod tests {
     }
 
     #[test]
+    fn flags_and_rules_need_no_quotes() {
+        let words = ["./run", "--api=host", "cuInit=failed+after,nth=2"];
+        assert_eq!(shell_line(words), words.join(" "));
+    }
+
+    #[test]
+    fn a_signal_has_its_name_or_else_its_number() {
+        assert_eq!(
+            [libc::SIGSEGV, 40].map(signal_name),
+            ["SIGSEGV", "signal 40"]
+        );
+    }
+
+    #[test]
     fn control_characters_do_not_reach_a_terminal() {
         assert_eq!(
-            printable("\x1b[31mred\x1b[0m\r\n\x1b]0;x\x07\0"),
-            "red\n\\u{1b}]0;x\\u{7}\\u{0}"
+            printable("\x1b[31mred\x1b[0m\r\n\x1b]0;title\x07\t\0\x1b]never ended\nnext"),
+            "red\n\t\\u{0}\nnext"
         );
         assert_eq!(one_line("ééééé", 4), "éééé…");
         assert_eq!(one_line("a\nb", 4), "a\\nb");
