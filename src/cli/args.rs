@@ -31,7 +31,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Sweep the built-in reference back end, which needs no GPU
-    Demo(Out),
+    Demo(OutputFolder),
     /// Run a program once, with faults or a memory limit
     Run(RunArgs),
     /// Run one trial of a sweep, or one limit of a squeeze, again
@@ -66,13 +66,13 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Out {
+pub struct OutputFolder {
     /// The output folder
     #[arg(long = "out", id = "out", value_name = "DIR", default_value = Folder::DEFAULT)]
     pub path: PathBuf,
 }
 
-impl Out {
+impl OutputFolder {
     /// The folder to read results from. A line copied from a CI job names a path of that machine, so
     /// where there is none such, a folder of the same name in the working folder stands for it.
     pub fn stored(&self) -> &Path {
@@ -210,7 +210,7 @@ pub struct SubjectArgs {
     #[command(flatten)]
     pub apis: Apis,
     #[command(flatten)]
-    pub out: Out,
+    pub out: OutputFolder,
     /// How many runs at once, or `auto` for one on each core
     #[arg(long, short, value_name = "N", default_value = "1", value_parser = jobs)]
     pub jobs: usize,
@@ -322,7 +322,7 @@ pub struct ReplayArgs {
     /// The trial's id, or its first digits. After a squeeze, limit-SIZE
     pub trial: String,
     #[command(flatten)]
-    pub out: Out,
+    pub out: OutputFolder,
     /// Run it under a debugger, whose words go before the command
     #[arg(long, value_name = "CMD", num_args = 0..=1, require_equals = true, default_missing_value = "gdb --args")]
     pub debugger: Option<String>,
@@ -333,7 +333,7 @@ pub struct ExplainArgs {
     /// The id of a cause or a trial, or its first digits
     pub id: String,
     #[command(flatten)]
-    pub out: Out,
+    pub out: OutputFolder,
 }
 
 #[derive(Args)]
@@ -372,7 +372,7 @@ pub struct KnownArgs {
     /// The file to write or add to [default: standard output]
     pub file: Option<PathBuf>,
     #[command(flatten)]
-    pub out: Out,
+    pub out: OutputFolder,
     /// The reason to give in each new entry
     #[arg(long, value_name = "TEXT", default_value = "not triaged yet")]
     pub reason: String,
@@ -384,7 +384,7 @@ pub struct MergeArgs {
     #[arg(required = true, value_name = "DIR")]
     pub shards: Vec<PathBuf>,
     #[command(flatten)]
-    pub out: Out,
+    pub out: OutputFolder,
     #[command(flatten)]
     pub known: KnownFile,
 }
@@ -395,7 +395,7 @@ pub struct ReportArgs {
     #[arg(value_name = "DIR", conflicts_with = "out")]
     pub folder: Option<PathBuf>,
     #[command(flatten)]
-    pub out: Out,
+    pub out: OutputFolder,
     #[command(flatten)]
     pub known: KnownFile,
 }

@@ -6,11 +6,11 @@ use clap::Parser;
 use faultsweep::reference::{Backend, Flaw};
 use faultsweep_sweep::{Context, Result};
 
-use super::args::{Cli, Out};
+use super::args::{Cli, OutputFolder};
 use super::terminal::print;
 use super::{PASSED, sweep};
 
-pub fn main(out: Out) -> Result<u8> {
+pub fn main(out: OutputFolder) -> Result<u8> {
     let this = std::env::current_exe().context("find the faultsweep program")?;
     let words = ["faultsweep", "--api", "linked", "--"].map(Into::into);
     let mut cli = Cli::parse_from(

@@ -17,7 +17,7 @@ impl KnownFile {
 }
 
 /// Moves the results of an earlier sweep out of the way, and says so.
-pub fn make_room(folder: &Folder) -> Result<()> {
+pub fn set_aside_earlier_results(folder: &Folder) -> Result<()> {
     if let Some(place) = folder.set_aside()? {
         tracing::info!("the earlier results are now in {}", shell_word(place));
     }
@@ -32,7 +32,7 @@ pub fn log_baseline(
     run: &Facts,
 ) -> Result<()> {
     if number == 1 {
-        make_room(folder)?;
+        set_aside_earlier_results(folder)?;
     }
     folder.write(
         &Trial::log_name(&format!("baseline-{number}")),
@@ -40,10 +40,10 @@ pub fn log_baseline(
     )
 }
 
-/// Spaces out writes that grow with the results, so that they take a fixed share of the time.
-pub struct Pace(Instant);
+/// Spaces out the rewriting of reports, so that it takes at most 2% of the time however large they grow.
+pub struct WriteThrottle(Instant);
 
-impl Pace {
+impl WriteThrottle {
     const WORK_PER_WRITE: u32 = 50;
     const SHORTEST: Duration = Duration::from_millis(20);
 
@@ -62,12 +62,12 @@ impl Pace {
 }
 
 /// The folder that a report goes to, and the known file that applies to it.
-pub struct Output<'a> {
+pub struct ReportWriter<'a> {
     pub folder: &'a Folder,
     pub known: Option<Known>,
 }
 
-impl Output<'_> {
+impl ReportWriter<'_> {
     /// Writes every report file.
     pub fn save(&self, report: &mut Report) -> Result<()> {
         report.tally();

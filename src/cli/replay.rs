@@ -31,7 +31,7 @@ pub fn main(args: &ReplayArgs) -> Result<u8> {
 }
 
 /// Goes to where the stored command ran, and makes it ready to run.
-fn revisit(plan: &Identity, options: &Options) -> Result<Program> {
+fn stored_program(plan: &Identity, options: &Options) -> Result<Program> {
     // A report from another machine names a folder that is not here; its paths are then taken from ours.
     let elsewhere = std::env::set_current_dir(plan.directory()).is_err();
     let here = |word: OsString| match Path::new(&word).strip_prefix(plan.directory()) {
@@ -67,7 +67,7 @@ fn limit(args: &ReplayArgs, size: &str) -> Result<u8> {
     let limit = faultsweep_ledger::parse_size(size)
         .map_err(|error| Error::Usage(format!("{}: {error}", shell_word(&args.trial))))?;
     let stored = Folder::read_squeeze(args.out.stored())?;
-    let program = revisit(&stored.plan, &stored.options)?;
+    let program = stored_program(&stored.plan, &stored.options)?;
     if let Some(debugger) = &args.debugger {
         let mut setup = stored.options.setup()?;
         setup.limit = Some(limit);
@@ -99,7 +99,7 @@ fn limit(args: &ReplayArgs, size: &str) -> Result<u8> {
 fn trial(args: &ReplayArgs) -> Result<u8> {
     let mut report = Folder::read(args.out.stored())?;
     let before = find(&report, &args.trial)?.clone();
-    let program = revisit(&report.plan, &report.options)?;
+    let program = stored_program(&report.plan, &report.options)?;
     let changed =
         |what: String| Error::Usage(format!("{what}, and its site ids with it; sweep again"));
     if let Some(module) = report.plan.changed_module() {

@@ -5,7 +5,7 @@ use faultsweep_sweep::text::{one_line, plural, shell_line};
 use faultsweep_sweep::{Band, Result, Simulation, Squeeze, squeeze};
 
 use super::args::SqueezeArgs;
-use super::output::{Pace, log_baseline};
+use super::output::{WriteThrottle, log_baseline};
 use super::progress::Progress;
 use super::terminal::{paint, print};
 use super::{exit_code, render, shim, signals};
@@ -22,7 +22,7 @@ pub fn main(SqueezeArgs { subject }: &SqueezeArgs) -> Result<u8> {
     };
 
     tracing::info!("running twice with no limit: {}", shell_line(command));
-    let (mut progress, mut pace, mut latest) = (None, Pace::new(), None);
+    let (mut progress, mut throttle, mut latest) = (None, WriteThrottle::new(), None);
     let baselines = &mut |number, run: &_| log_baseline(&folder, command, number, run);
     let squeezed = squeeze(&program, &options, jobs, baselines, |band, run, found| {
         let progress = progress.get_or_insert_with(|| Progress::new(0, found.untried));
@@ -40,7 +40,7 @@ pub fn main(SqueezeArgs { subject }: &SqueezeArgs) -> Result<u8> {
                 band.verdict, band.from, band.detail
             )),
         )?;
-        pace.when_due(|| save(found))
+        throttle.when_due(|| save(found))
     });
     drop(progress);
     if let Some(found) = &mut latest {

@@ -8,7 +8,7 @@ use faultsweep_sweep::{Context, Error, Report, Result};
 
 use super::PASSED;
 use super::args::{KnownArgs, MergeArgs, ReportArgs};
-use super::output::{Output, make_room};
+use super::output::{ReportWriter, set_aside_earlier_results};
 use super::terminal::print;
 
 pub fn known(args: &KnownArgs) -> Result<u8> {
@@ -89,7 +89,7 @@ pub fn merge(args: &MergeArgs) -> Result<u8> {
     }
     let report = faultsweep_sweep::report::merge(shards)?;
     let folder = Folder::claim(&args.out.path)?;
-    make_room(&folder)?;
+    set_aside_earlier_results(&folder)?;
     args.shards
         .iter()
         .try_for_each(|shard| folder.copy_logs(shard))?;
@@ -112,5 +112,5 @@ fn finish_in(folder: &Folder, known: Option<Known>, mut report: Report) -> Resul
         .trials
         .iter_mut()
         .for_each(|trial| folder.place(trial));
-    Output { folder, known }.finish(report)
+    ReportWriter { folder, known }.finish(report)
 }

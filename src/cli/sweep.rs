@@ -8,7 +8,7 @@ use faultsweep_sweep::text::{plural, shell_line, shell_word};
 use faultsweep_sweep::{Error, Finished, Planned, Report, Result, Survey};
 
 use super::args::SweepArgs;
-use super::output::{Output, Pace, log_baseline, make_room};
+use super::output::{ReportWriter, WriteThrottle, log_baseline, set_aside_earlier_results};
 use super::progress::Progress;
 use super::terminal::print;
 use super::{PASSED, shim, signals};
@@ -56,8 +56,8 @@ pub fn main(args: &SweepArgs) -> Result<u8> {
         fresh.map_or(Ok(()), |folder| log_baseline(folder, command, number, run))
     });
     if let (Err(Error::Interrupted), Some(folder)) = (&surveyed, fresh) {
-        make_room(folder)?;
-        Output {
+        set_aside_earlier_results(folder)?;
+        ReportWriter {
             folder,
             known: None,
         }
@@ -74,7 +74,7 @@ pub fn main(args: &SweepArgs) -> Result<u8> {
     if let Some(earlier) = earlier {
         carry_over(earlier, &mut report, &survey, folder)?;
     }
-    let output = Output { folder, known };
+    let output = ReportWriter { folder, known };
     let ran = run(&mut survey, args, &output, &mut report);
     let finished = output.finish(report);
     ran.and(finished)
@@ -110,7 +110,12 @@ fn carry_over(
     Ok(())
 }
 
-fn run(survey: &mut Survey, args: &SweepArgs, output: &Output, report: &mut Report) -> Result<()> {
+fn run(
+    survey: &mut Survey,
+    args: &SweepArgs,
+    output: &ReportWriter,
+    report: &mut Report,
+) -> Result<()> {
     let planned = survey.planned().count();
     let (sites, limit) = (plural(survey.sites().len(), "site"), report.time_limit_s);
     let deeper = if args.depth > 1 {
@@ -123,11 +128,11 @@ fn run(survey: &mut Survey, args: &SweepArgs, output: &Output, report: &mut Repo
         plural(planned, "trial")
     );
     let (command, done) = (shell_line(&args.subject.program), report.trials.len());
-    let (progress, mut pace) = (
+    let (progress, mut throttle) = (
         Progress::new(done, planned.saturating_sub(done)),
-        Pace::new(),
+        WriteThrottle::new(),
     );
-    pace.when_due(|| output.save(report))?;
+    throttle.when_due(|| output.save(report))?;
 
     survey.run(args.subject.jobs, report, &mut |report, finished| {
         let Finished {
@@ -159,7 +164,7 @@ fn run(survey: &mut Survey, args: &SweepArgs, output: &Output, report: &mut Repo
         let journalled = output.folder.append(&trial);
         report.trials.push(trial);
         logged.and(saved).and(journalled)?;
-        pace.when_due(|| output.save(report))
+        throttle.when_due(|| output.save(report))
     })
 }
 

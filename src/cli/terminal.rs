@@ -32,7 +32,7 @@ pub fn paint(verdict: Verdict) -> String {
 
 pub fn start_logging() {
     // The classifier warns a back end of its own wording, which means nothing when it reads a log for us.
-    let usual = || {
+    let default_targets = || {
         Targets::new()
             .with_default(Level::INFO)
             .with_target("faultsweep_classifier", LevelFilter::OFF)
@@ -50,7 +50,7 @@ pub fn start_logging() {
             targets.with_target(env!("CARGO_CRATE_NAME").to_owned() + "::cli", Level::INFO),
             None,
         ),
-        other => (usual(), other.and_then(Result::err)),
+        other => (default_targets(), other.and_then(Result::err)),
     };
     tracing_subscriber::registry()
         .with(lines)

@@ -1,4 +1,5 @@
-//! The runs with no fault: two that show what is right, and later ones that show whether it still is.
+//! The baselines, which are runs with no fault. Two come before the trials and define the right
+//! behaviour. Later ones check that the trials have not changed it.
 
 use std::time::Duration;
 
@@ -15,7 +16,8 @@ const BASELINE_LIMIT: Duration = Duration::from_secs(600);
 
 /// The time that a trial gets, after baselines that took `first` and `second`.
 ///
-/// The first run fills caches, as of compiled kernels. A fault can lead to a kernel that is in no cache.
+/// The first run counts too, because it fills caches, such as those of compiled kernels. A fault
+/// can lead the program to a kernel that is in no cache, and the trial is then as slow.
 fn time_limit(first: Duration, second: Duration) -> Duration {
     (second * 5).max(first * 3).max(Duration::from_secs(20))
 }
@@ -31,7 +33,7 @@ pub(crate) struct Baselines<'a> {
     modules: Mutex<ModuleWatch>,
 }
 
-/// Is given each baseline, with its number from 1, before it is checked.
+/// A callback that gets each baseline, with its number from 1, before it is checked.
 pub type OnBaseline<'a> = &'a mut dyn FnMut(usize, &Facts) -> Result<()>;
 
 impl Options {
@@ -47,7 +49,7 @@ impl Options {
     }
 }
 
-/// Refuses any run, with a fault or without, whose record is not whole.
+/// Refuses any run, with a fault or without, whose record is incomplete.
 pub(crate) fn check_record(run: &Facts) -> Result<()> {
     run.snapshot
         .problem
@@ -77,7 +79,7 @@ impl<'a> Baselines<'a> {
         scope: &Scope,
         watch: Watch,
         files: &mut FileWatch,
-        seen: OnBaseline,
+        on_baseline: OnBaseline,
     ) -> Result<Self> {
         let timeout = options.timeout.map(Duration::from_secs_f64);
         let mut setup = options.setup()?;
@@ -94,7 +96,7 @@ impl<'a> Baselines<'a> {
                 request.repeats = false;
                 run = subject.observe(&request)?;
             }
-            seen(number, &run)?;
+            on_baseline(number, &run)?;
             let checked = check_record(&run)
                 .and_then(|()| simulation::check_served(&run, options))
                 .and_then(|()| refusals::check_success(&run, request.time_limit))

@@ -1,4 +1,7 @@
-//! Decides when a run with no fault is worth its time, and which trial to blame if that disagrees.
+//! Finds a trial that damages the files that later runs depend on.
+//!
+//! A check is one more run with no fault, which takes time. This module decides when to make one, and
+//! which trial is to blame if that run no longer agrees with the baselines.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -6,17 +9,17 @@ use crate::model::text::{mask, shell_word};
 use crate::model::{Mark, ProblemKind, Trial, Verdict};
 use crate::run::{FileChange, FileWatch};
 
-/// A sweep may check this often on suspicion, and once more for each so many trials.
+/// A sweep may make `FREE_CHECKS` checks, and one more for every `TRIALS_PER_CHECK` trials.
 const FREE_CHECKS: usize = 4;
 const TRIALS_PER_CHECK: usize = 40;
 
 /// A trial that has ended since the state was last shown to be sound.
-struct Suspect {
+struct UnverifiedTrial {
     id: String,
     fired: bool,
     /// Whether another trial ran at the same time, so that its changes may be the other's.
     overlapped: bool,
-    /// A change to a file, and whether no check has shown its like to be harmless.
+    /// A change to a file, and whether it is of a kind that no check has yet shown to be harmless.
     change: Option<(FileChange, bool)>,
 }
 
@@ -25,20 +28,20 @@ pub(crate) struct DamageWatch {
     /// Kinds of change after which a run with no fault has agreed, and those that await a check.
     harmless: HashSet<(String, &'static str)>,
     unchecked: HashSet<(String, &'static str)>,
-    suspects: Vec<Suspect>,
+    unverified: Vec<UnverifiedTrial>,
     trials: usize,
     checks: usize,
 }
 
 /// The trial that damaged the state.
-pub(crate) struct Culprit {
+pub(crate) struct DamagingTrial {
     pub id: String,
     /// The trials that ended after it.
     pub later: HashSet<String>,
     change: Option<FileChange>,
 }
 
-/// Numbers go, so that `core.123` and `core.456` are one kind of change.
+/// Numbers are masked, so that `core.123` and `core.456` are one kind of change.
 fn kind_of(change: &FileChange) -> (String, &'static str) {
     (mask(&change.path.to_string_lossy()), change.what)
 }
@@ -50,7 +53,7 @@ impl DamageWatch {
             files,
             harmless: HashSet::new(),
             unchecked: HashSet::new(),
-            suspects: Vec::new(),
+            unverified: Vec::new(),
             trials: 0,
             checks: 0,
         };
@@ -71,7 +74,7 @@ impl DamageWatch {
             .or_else(|| Some((changes.first()?.clone(), false)));
         let fired = verdict != Some(Verdict::Unreached);
         self.unchecked.extend(changes.iter().map(kind_of));
-        self.suspects.push(Suspect {
+        self.unverified.push(UnverifiedTrial {
             id: id.to_owned(),
             fired,
             overlapped,
@@ -82,8 +85,8 @@ impl DamageWatch {
     }
 
     /// Whether any trial has run since the last check.
-    pub fn has_suspects(&self) -> bool {
-        !self.suspects.is_empty()
+    pub fn has_unverified_trials(&self) -> bool {
+        !self.unverified.is_empty()
     }
 
     /// Notes that a run with no fault has just agreed with the baselines.
@@ -91,51 +94,51 @@ impl DamageWatch {
         self.harmless.extend(self.unchecked.drain());
         self.harmless
             .extend(self.files.changes().iter().map(kind_of));
-        self.suspects.clear();
+        self.unverified.clear();
         self.checks += 1;
     }
 
     /// The one trial that can have done the damage, if there is just one.
-    pub fn culprit(&self) -> Option<Culprit> {
-        let tests: [fn(&Suspect) -> bool; 3] = [
-            |suspect| suspect.change.as_ref().is_some_and(|(_, is_new)| *is_new),
-            |suspect| suspect.change.is_some(),
+    pub fn damaging_trial(&self) -> Option<DamagingTrial> {
+        let tests: [fn(&UnverifiedTrial) -> bool; 3] = [
+            |trial| trial.change.as_ref().is_some_and(|(_, is_new)| *is_new),
+            |trial| trial.change.is_some(),
             |_| true,
         ];
-        let matching = |test: fn(&Suspect) -> bool| {
+        let matching = |test: fn(&UnverifiedTrial) -> bool| {
             Vec::from_iter(
-                self.suspects
+                self.unverified
                     .iter()
                     .enumerate()
-                    .filter(|(_, suspect)| suspect.fired && test(suspect)),
+                    .filter(|(_, trial)| trial.fired && test(trial)),
             )
         };
-        let [(at, suspect)] = tests
+        let [(at, trial)] = tests
             .into_iter()
             .map(matching)
             .find(|found| !found.is_empty())?[..]
         else {
             return None;
         };
-        (!suspect.overlapped).then(|| Culprit {
-            id: suspect.id.clone(),
-            later: self.suspects[at + 1..]
+        (!trial.overlapped).then(|| DamagingTrial {
+            id: trial.id.clone(),
+            later: self.unverified[at + 1..]
                 .iter()
                 .map(|later| later.id.clone())
                 .collect(),
-            change: suspect.change.clone().map(|(change, _)| change),
+            change: trial.change.clone().map(|(change, _)| change),
         })
     }
 }
 
-impl Culprit {
+impl DamagingTrial {
     /// Makes its trial `poisoned`, unless that has a worse verdict already.
-    pub fn convict(&self, trial: &mut Trial, disagreement: &str) {
-        let deed = self.change.as_ref().map_or_else(
+    pub fn mark_poisoned(&self, trial: &mut Trial, disagreement: &str) {
+        let damage = self.change.as_ref().map_or_else(
             || "it left something behind".to_owned(),
             |change| format!("it {} {}", change.what, shell_word(&change.path)),
         );
-        let words = format!("{deed}, and after that a run with no fault {disagreement}");
+        let words = format!("{damage}, and after that a run with no fault {disagreement}");
         trial.marks.push(Mark::DamagedState);
         if trial.verdict > Verdict::Poisoned {
             (trial.verdict, trial.problem) = (Verdict::Poisoned, Some(ProblemKind::DamagedState));

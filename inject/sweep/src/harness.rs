@@ -18,7 +18,7 @@ use crate::Survey;
 use crate::model::text::plural;
 use crate::model::{Context, Error, Facts, Hits, Mode, Options, Report, Result};
 use crate::run::Subject;
-use crate::run::closure::{EARLIER_VARIABLE, Fork, Inside, Rerun};
+use crate::run::closure::{EARLIER_VARIABLE, Fork, TestRerun, TrialProcess};
 
 /// What the closure of a [`Sweep`] can return.
 pub trait Outcome {
@@ -191,9 +191,9 @@ impl Sweep {
     ///
     /// When nothing could be tested.
     pub fn report<O: Outcome>(&self, mut closure: impl FnMut() -> O) -> Result<Report, SweepError> {
-        self.outside().unwrap_or_else(|inside| {
-            self.answer(&inside, &mut closure);
-            inside.leave()
+        self.report_or_enter_trial().unwrap_or_else(|trial| {
+            self.answer(&trial, &mut closure);
+            trial.leave()
         })
     }
 
@@ -215,9 +215,9 @@ impl Sweep {
         &self,
         mut closure: impl AsyncFnMut() -> O,
     ) -> Result<Report, SweepError> {
-        let inside = match self.outside() {
+        let trial = match self.report_or_enter_trial() {
             Ok(report) => return report,
-            Err(inside) => inside,
+            Err(trial) => trial,
         };
         for round in self.rounds() {
             let mut future = pin!(closure());
@@ -226,11 +226,11 @@ impl Sweep {
                 catch_unwind(AssertUnwindSafe(poll))
                     .map_or_else(|panic| Poll::Ready(Err(panic)), |poll| poll.map(Ok))
             });
-            if !inside.answer(round, outcome.await.map(O::into_parts)) {
+            if !trial.answer(round, outcome.await.map(O::into_parts)) {
                 break;
             }
         }
-        inside.leave()
+        trial.leave()
     }
 
     /// [`report`](Self::report) for callers with no Rust test harness: each run is a fork of this
@@ -247,7 +247,7 @@ impl Sweep {
         &self,
         closure: impl Fn() -> O + Sync,
     ) -> Result<Report, SweepError> {
-        let subject = Fork(&|inside| self.answer(inside, &mut &closure));
+        let subject = Fork(&|trial| self.answer(trial, &mut &closure));
         self.clone()
             .jobs(1)
             .sweep(&subject)
@@ -274,17 +274,17 @@ impl Sweep {
         0..if self.retry { 2 } else { 1 }
     }
 
-    fn answer<O: Outcome>(&self, inside: &Inside, closure: &mut impl FnMut() -> O) {
+    fn answer<O: Outcome>(&self, trial: &TrialProcess, closure: &mut impl FnMut() -> O) {
         let mut call = || {
             catch_unwind(AssertUnwindSafe(|| {
                 linked::from_here(&mut *closure).into_parts()
             }))
         };
-        self.rounds().all(|round| inside.answer(round, call()));
+        self.rounds().all(|round| trial.answer(round, call()));
     }
 
     /// The sweep's report, or, if this process is one of its trials, the way to answer.
-    fn outside(&self) -> Result<Result<Report, SweepError>, Inside> {
+    fn report_or_enter_trial(&self) -> Result<Result<Report, SweepError>, TrialProcess> {
         let Some(state) = std::env::var_os(TRIAL_VARIABLE) else {
             let report = self.rerun().map_err(|error| SweepError(error.to_string()));
             EARLIER.with_borrow_mut(|earlier| earlier.push(report.clone()));
@@ -299,7 +299,7 @@ impl Sweep {
             State::open(state.as_ref()),
         ) {
             (Some(report), _) => Ok(report),
-            (None, Ok(state)) => Err(Inside::enter(state)),
+            (None, Ok(state)) => Err(TrialProcess::enter(state)),
             (None, Err(error)) => Ok(Err(SweepError(error.to_string()))),
         }
     }
@@ -310,7 +310,7 @@ impl Sweep {
             .with_borrow(serde_json::to_vec)
             .context("save earlier reports")?;
         std::fs::write(&file, json).context("save earlier reports")?;
-        self.sweep(&Rerun::of_current_test(file.path().into())?)
+        self.sweep(&TestRerun::of_current_test(file.path().into())?)
     }
 
     fn sweep(&self, subject: &dyn Subject) -> Result<Report> {

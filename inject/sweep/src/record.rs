@@ -5,7 +5,7 @@ use faultsweep_inject::{FunctionId, Setup, Watch, parse_rules};
 use crate::baselines::{Baselines, check_record};
 use crate::explain::{detail, lost_status, portable_rule};
 use crate::explore::{ATTEMPTS, Plan};
-use crate::judge::Injected;
+use crate::judge::InjectedFaults;
 use crate::model::{
     Crash, Excerpt, Facts, Finding, Frame, Mode, Planned, Problem, Result, Role, Site, Throw,
     TrailStep, Trial, Verdict, memory_of,
@@ -13,7 +13,7 @@ use crate::model::{
 use crate::run::Request;
 
 /// A trial that has run.
-pub(crate) struct Recorded {
+pub(crate) struct RecordedTrial {
     pub trial: Trial,
     pub facts: Facts,
     /// The sites that `trial.error_path_sites` names.
@@ -25,7 +25,7 @@ pub(crate) fn run_trial(
     baselines: &Baselines,
     plan: &Plan,
     planned: &Planned,
-) -> Result<Option<Recorded>> {
+) -> Result<Option<RecordedTrial>> {
     let mut setup = Setup::clone(&baselines.request.setup);
     setup.rules.clone_from(&planned.rule);
     // A test also lists the points that no run reached, so its trials record them all.
@@ -36,7 +36,7 @@ pub(crate) fn run_trial(
         setup,
         ..baselines.request.clone()
     };
-    let mut injected = Injected {
+    let mut injected = InjectedFaults {
         classes: planned.classes()?,
         function: function_of(baselines, planned),
         fired: false,
@@ -68,7 +68,9 @@ pub(crate) fn run_trial(
     }
     let (finding, facts) = kept.expect("there is at least one attempt");
     if finding.verdict == Verdict::Unreached
-        && baselines.sites.is_chance_request(&planned.fault().site)
+        && baselines
+            .sites
+            .is_incidental_host_allocation(&planned.fault().site)
     {
         return Ok(None);
     } else if finding.verdict == Verdict::Unreached {
@@ -95,7 +97,7 @@ pub(crate) fn run_trial(
             .flatten(),
         ..trial_of(baselines, planned, finding, &facts)
     };
-    Ok(Some(Recorded {
+    Ok(Some(RecordedTrial {
         trial,
         facts,
         error_paths,

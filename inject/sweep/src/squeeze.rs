@@ -7,7 +7,7 @@ use crate::baselines::{Baselines, OnBaseline, check_record};
 use crate::explain::{detail, refusals};
 use crate::explore::{ATTEMPTS, LimitSearch, Scope};
 use crate::jobs::with_jobs;
-use crate::judge::Injected;
+use crate::judge::InjectedFaults;
 use crate::model::{Band, Error, Facts, Options, Result, Squeeze, Verdict};
 use crate::run::{FileWatch, Subject, language_of_programs};
 
@@ -35,10 +35,10 @@ pub fn squeeze(
     subject: &dyn Subject,
     options: &Options,
     jobs: usize,
-    seen: OnBaseline,
+    on_baseline: OnBaseline,
     mut progress: impl FnMut(&Band, &Facts, &Squeeze) -> Result<()>,
 ) -> Result<Squeeze> {
-    let baselines = &baselines(subject, options, seen)?;
+    let baselines = &baselines(subject, options, on_baseline)?;
     let mut found = Squeeze::new(subject.command(), options, baselines.identity(options));
     let mut search = LimitSearch::new(
         baselines
@@ -97,7 +97,7 @@ pub fn try_limit(subject: &dyn Subject, options: &Options, limit: u64) -> Result
 fn baselines<'a>(
     subject: &'a dyn Subject,
     options: &Options,
-    seen: OnBaseline,
+    on_baseline: OnBaseline,
 ) -> Result<Baselines<'a>> {
     Baselines::run(
         subject,
@@ -105,14 +105,14 @@ fn baselines<'a>(
         &Scope::new(options)?,
         Watch::Boundaries,
         &mut FileWatch::default(),
-        seen,
+        on_baseline,
     )
 }
 
 fn run_under(baselines: &Baselines, limit: u64) -> Result<(Band, Facts)> {
     let mut request = baselines.request.clone();
     request.setup.limit = Some(limit);
-    let injected = Injected {
+    let injected = InjectedFaults {
         classes: vec![Class::OutOfMemory],
         function: None,
         fired: true,

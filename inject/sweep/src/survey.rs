@@ -8,12 +8,12 @@ use faultsweep_inject::Watch;
 use crate::baselines::{Baselines, OnBaseline};
 use crate::damage::DamageWatch;
 use crate::explain::{allocator_gap, baseline_gaps, damaged_state_gap, refusals};
-use crate::explore::{Lead, Plan, Queue, Scope};
+use crate::explore::{FollowUpHints, Plan, Queue, Scope};
 use crate::jobs::{Jobs, with_jobs};
 use crate::model::{
     Baseline, Excerpt, Facts, Options, Planned, Report, Result, Shard, Site, Trial, memory_of,
 };
-use crate::record::{Recorded, run_trial};
+use crate::record::{RecordedTrial, run_trial};
 use crate::run::{FileWatch, Subject};
 
 /// How often the program's files are looked at while trials pass. After a finding they always are.
@@ -32,7 +32,7 @@ pub struct Finished<'a> {
     pub has_new_sites: bool,
 }
 
-/// Is given each trial as it ends, on the thread that runs the sweep.
+/// A callback that gets each trial as it ends, on the thread that runs the sweep.
 pub type OnFinished<'a> = &'a mut dyn FnMut(&mut Report, Finished) -> Result<()>;
 
 /// A subject whose baselines are sound, and the plan for it.
@@ -50,7 +50,11 @@ impl<'a> Survey<'a> {
     /// # Errors
     ///
     /// When the options are wrong, the baselines are unsound, or the plan is empty.
-    pub fn new(subject: &'a dyn Subject, options: &Options, seen: OnBaseline) -> Result<Self> {
+    pub fn new(
+        subject: &'a dyn Subject,
+        options: &Options,
+        on_baseline: OnBaseline,
+    ) -> Result<Self> {
         let scope = Scope::new(options)?;
         // Tests that run side by side share a folder, so its changes say nothing about a closure.
         let mut files = if subject.command().is_empty() {
@@ -58,7 +62,14 @@ impl<'a> Survey<'a> {
         } else {
             FileWatch::new()
         };
-        let baselines = Baselines::run(subject, options, &scope, Watch::Sites, &mut files, seen)?;
+        let baselines = Baselines::run(
+            subject,
+            options,
+            &scope,
+            Watch::Sites,
+            &mut files,
+            on_baseline,
+        )?;
         let plan = Plan::new(&baselines.sites, scope)?;
         Ok(Self {
             baselines,
@@ -143,7 +154,7 @@ impl<'a> Survey<'a> {
         Ok(recorded.map(|recorded| (recorded.trial, recorded.facts)))
     }
 
-    /// Runs the plan, but for the trials that `report` has, `jobs` at a time, and then a closing
+    /// Runs the plan, except for the trials that `report` has, `jobs` at a time, and then a closing
     /// baseline. Marks the report complete if all of it ran.
     ///
     /// # Errors
@@ -152,14 +163,14 @@ impl<'a> Survey<'a> {
     /// program changes, or the trials damage its files and no one of them can be shown to have done it.
     pub fn run(&mut self, jobs: usize, report: &mut Report, finished: OnFinished) -> Result<()> {
         let (baselines, plan) = (&self.baselines, &self.plan);
-        let mut sweep = Progress {
+        let mut sweep = RunningSweep {
             baselines,
             queue: Queue::new(plan),
             damage: &mut self.damage,
             stored: report
                 .trials
                 .iter()
-                .map(|trial| (trial.id.clone(), Lead::of(trial)))
+                .map(|trial| (trial.id.clone(), FollowUpHints::of(trial)))
                 .collect(),
             overlapping: HashSet::new(),
             unreported: Vec::new(),
@@ -182,37 +193,37 @@ impl<'a> Survey<'a> {
                             .filter(|_| baselines.check_modules().is_ok()),
                     );
                 }
-                let stored = sweep.hand_over();
+                let stored = sweep.report_finished_trials();
                 ran.and(stored)
             },
         )
     }
 }
 
-type Trials<'scope, 'env> = Jobs<'scope, 'env, Planned, Result<Option<Recorded>>>;
+type Trials<'scope, 'env> = Jobs<'scope, 'env, Planned, Result<Option<RecordedTrial>>>;
 
 /// A sweep that is under way.
-struct Progress<'a, 'callback> {
+struct RunningSweep<'a, 'callback> {
     baselines: &'a Baselines<'a>,
     queue: Queue<'a>,
     damage: &'a mut DamageWatch,
     /// The trials of an earlier sweep that this one resumes.
-    stored: HashMap<String, Lead>,
+    stored: HashMap<String, FollowUpHints>,
     /// The running trials that have had another beside them.
     overlapping: HashSet<String>,
     /// Trials that have ended, and wait for the state to be checked or for the next ones to start.
-    unreported: Vec<Recorded>,
+    unreported: Vec<RecordedTrial>,
     has_new_sites: bool,
     report: &'a mut Report,
     finished: OnFinished<'callback>,
 }
 
-impl Progress<'_, '_> {
+impl RunningSweep<'_, '_> {
     fn run(&mut self, jobs: &mut Trials) -> Result<()> {
         let mut module_check = Instant::now();
         loop {
             self.fill(jobs);
-            self.hand_over()?;
+            self.report_finished_trials()?;
             let Some(suspicious) = self.wait(jobs)? else {
                 break;
             };
@@ -229,7 +240,7 @@ impl Progress<'_, '_> {
                 return Ok(());
             }
         }
-        if !self.damage.has_suspects() || self.check_state()? {
+        if !self.damage.has_unverified_trials() || self.check_state()? {
             self.report.complete = true;
         }
         Ok(())
@@ -240,7 +251,7 @@ impl Progress<'_, '_> {
             && let Some(planned) = self.queue.take()
         {
             match self.stored.remove(&planned.id) {
-                Some(lead) => self.follow(&planned, Some(lead)),
+                Some(hints) => self.follow(&planned, Some(hints)),
                 None => {
                     if jobs.running() > 0 {
                         self.overlapping
@@ -252,8 +263,8 @@ impl Progress<'_, '_> {
         }
     }
 
-    fn follow(&mut self, planned: &Planned, lead: Option<Lead>) {
-        self.queue.finish(planned, lead, |id| {
+    fn follow(&mut self, planned: &Planned, hints: Option<FollowUpHints>) {
+        self.queue.finish(planned, hints, |id| {
             self.report.sites.iter().find(|site| site.id == id)
         });
     }
@@ -279,7 +290,7 @@ impl Progress<'_, '_> {
             }
         }
         let trial = ended.as_ref().map(|ended| &ended.trial);
-        self.follow(&planned, trial.map(Lead::of));
+        self.follow(&planned, trial.map(FollowUpHints::of));
         self.report.void_trials += u64::from(trial.is_none());
         let overlapped = self.overlapping.remove(&planned.id);
         let suspicious =
@@ -289,9 +300,9 @@ impl Progress<'_, '_> {
         Ok(Some(suspicious))
     }
 
-    fn hand_over(&mut self) -> Result<()> {
+    fn report_finished_trials(&mut self) -> Result<()> {
         let (mut result, ended) = (Ok(()), std::mem::take(&mut self.unreported));
-        for (waiting, Recorded { trial, facts, .. }) in (0..ended.len()).rev().zip(ended) {
+        for (waiting, RecordedTrial { trial, facts, .. }) in (0..ended.len()).rev().zip(ended) {
             let (left, has_new_sites) = (
                 self.queue.left().saturating_sub(self.stored.len()) + waiting,
                 std::mem::take(&mut self.has_new_sites),
@@ -315,7 +326,7 @@ impl Progress<'_, '_> {
             self.damage.clear();
             return Ok(true);
         };
-        let Some(culprit) = self.damage.culprit() else {
+        let Some(damaging_trial) = self.damage.damaging_trial() else {
             self.unreported.clear();
             self.report
                 .gaps
@@ -327,23 +338,24 @@ impl Progress<'_, '_> {
         };
         self.report
             .trials
-            .retain(|trial| !culprit.later.contains(&trial.id));
+            .retain(|trial| !damaging_trial.later.contains(&trial.id));
         self.unreported
-            .retain(|ended| !culprit.later.contains(&ended.trial.id));
+            .retain(|ended| !damaging_trial.later.contains(&ended.trial.id));
         let trials = self
             .report
             .trials
             .iter_mut()
             .chain(self.unreported.iter_mut().map(|ended| &mut ended.trial));
         trials
-            .filter(|trial| trial.id == culprit.id)
-            .for_each(|trial| culprit.convict(trial, &disagreement));
-        let left_out = culprit.later.len() + self.queue.left().saturating_sub(self.stored.len());
+            .filter(|trial| trial.id == damaging_trial.id)
+            .for_each(|trial| damaging_trial.mark_poisoned(trial, &disagreement));
+        let left_out =
+            damaging_trial.later.len() + self.queue.left().saturating_sub(self.stored.len());
         self.report.complete = left_out == 0;
         if left_out > 0 {
             self.report.gaps.push(damaged_state_gap(
                 &disagreement,
-                Some((&culprit.id, left_out)),
+                Some((&damaging_trial.id, left_out)),
             ));
         }
         Ok(false)

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
 use super::escape_html;
-use super::standing::Standing;
+use super::status::ReportStatus;
 
 const TEMPLATE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
@@ -38,7 +38,7 @@ const SQUEEZE_SCRIPT: &str = concat!(
 #[derive(Serialize)]
 struct Page<Body> {
     #[serde(flatten)]
-    standing: Standing,
+    status: ReportStatus,
     command: String,
     /// Worst first, each with whether it is a finding.
     verdicts: Vec<(Verdict, bool)>,
@@ -134,7 +134,7 @@ pub fn sweep(report: &Report, file: &mut impl Write) -> io::Result<()> {
         sites: report.sites.iter().map(SiteView::of).collect(),
         trials: &report.trials,
     };
-    let page = Page::new(Standing::of_sweep(report), &report.command, body);
+    let page = Page::new(ReportStatus::of_sweep(report), &report.command, body);
     page.fill(SWEEP_SCRIPT, &report.to_string(), file)
 }
 
@@ -162,15 +162,15 @@ pub fn squeeze(squeeze: &Squeeze, file: &mut impl Write) -> io::Result<()> {
             plural(band.to, "byte")
         )
     };
-    let page = Page::new(Standing::of_squeeze(squeeze), &squeeze.command, body);
+    let page = Page::new(ReportStatus::of_squeeze(squeeze), &squeeze.command, body);
     page.fill(SQUEEZE_SCRIPT, &bands().map(line).collect::<String>(), file)
 }
 
 impl<Body: Serialize> Page<Body> {
-    fn new(standing: Standing, command: &[String], body: Body) -> Self {
+    fn new(status: ReportStatus, command: &[String], body: Body) -> Self {
         let verdicts = Verdict::ALL.iter();
         Self {
-            standing,
+            status,
             command: shell_line(command),
             verdicts: verdicts
                 .map(|&verdict| (verdict, verdict.is_finding()))
@@ -181,7 +181,7 @@ impl<Body: Serialize> Page<Body> {
 
     /// `plain` is shown where no script may run, as in the artifact viewers of some CI systems.
     fn fill(&self, script: &str, plain: &str, file: &mut impl Write) -> io::Result<()> {
-        let (headline, plain) = (escape_html(&self.standing.headline), escape_html(plain));
+        let (headline, plain) = (escape_html(&self.status.headline), escape_html(plain));
         // One pass, so that a placeholder in the data is left alone.
         TEMPLATE.split("@@").try_for_each(|part| {
             let text = match part {

@@ -10,7 +10,7 @@ use faultsweep_sweep::report::Group;
 use faultsweep_sweep::text::{one_line, plural, shell_line};
 
 use super::escape_html;
-use super::standing::{Standing, Tone};
+use super::status::{ReportStatus, StatusKind};
 
 /// GitHub shows nothing of a step's summary that is larger.
 const MAX_BYTES: u64 = 1 << 20;
@@ -48,12 +48,12 @@ fn markdown(report: &Report, room: usize) -> Option<String> {
 }
 
 fn overview(report: &Report) -> String {
-    let Standing { tone, headline } = Standing::of_sweep(report);
+    let ReportStatus { tone, headline } = ReportStatus::of_sweep(report);
     let sign = match tone {
-        Tone::Failed => "❌",
-        Tone::Incomplete => "⚠️",
-        Tone::Neutral => "➖",
-        Tone::Passed => "✅",
+        StatusKind::Failed => "❌",
+        StatusKind::Incomplete => "⚠️",
+        StatusKind::Neutral => "➖",
+        StatusKind::Passed => "✅",
     };
     let mut text = format!(
         "\n\n## {sign} faultsweep: {headline}\n\n<pre>{}</pre>\n\n{}\n\n",

@@ -59,13 +59,16 @@ fn count<'a>(cases: impl IntoIterator<Item = &'a Case<'a>>, element: &str) -> St
 
 pub fn write(report: &Report, file: impl Write) -> io::Result<()> {
     let groups = report.all_groups();
-    let stories: Vec<_> = groups.iter().map(cause_lines).collect();
-    let members = groups.iter().zip(&stories).flat_map(|(group, story)| {
-        group
-            .members()
-            .iter()
-            .map(move |(trial, _)| (&trial.id, story))
-    });
+    let cause_texts: Vec<_> = groups.iter().map(cause_lines).collect();
+    let members = groups
+        .iter()
+        .zip(&cause_texts)
+        .flat_map(|(group, case_text)| {
+            group
+                .members()
+                .iter()
+                .map(move |(trial, _)| (&trial.id, case_text))
+        });
     let (causes, places) = (HashMap::<_, _>::from_iter(members), places(&report.sites));
     let mut of_functions = BTreeMap::<_, Vec<_>>::new();
     for (trial, site) in report.trials_with_sites() {
@@ -100,10 +103,10 @@ pub fn write(report: &Report, file: impl Write) -> io::Result<()> {
                     ("message", &*line(&message(trial))),
                     ("type", &*trial.verdict.to_string()),
                 ];
-                let story = lines(&story(trial, site, causes.get(&trial.id).copied()));
+                let case_text = lines(&case_text(trial, site, causes.get(&trial.id).copied()));
                 xml.create_element(element)
                     .with_attributes(attributes)
-                    .write_text_content(BytesText::new(&story))
+                    .write_text_content(BytesText::new(&case_text))
                     .map(drop)
             }
             Case::AboutTheSweep(.., message) => xml
@@ -213,18 +216,18 @@ fn message(trial: &Trial) -> String {
     }
 }
 
-fn story(trial: &Trial, site: &Site, cause: Option<&String>) -> String {
-    let mut story = trial.explain(site);
-    story.extend(cause.cloned());
-    story.push(format!("replay: {}", trial.replay));
-    story.push(format!("log: {}", trial.log));
+fn case_text(trial: &Trial, site: &Site, cause: Option<&String>) -> String {
+    let mut case_text = trial.explain(site);
+    case_text.extend(cause.cloned());
+    case_text.push(format!("replay: {}", trial.replay));
+    case_text.push(format!("log: {}", trial.log));
     let output = [
         ("result", &trial.output.result),
         ("new text", &trial.output.text),
     ];
     let output = output.iter().filter(|(_, text)| !text.trim().is_empty());
-    story.extend(output.map(|(title, text)| format!("\n--- {title} ---\n{}", text.trim_end())));
-    story.join("\n")
+    case_text.extend(output.map(|(title, text)| format!("\n--- {title} ---\n{}", text.trim_end())));
+    case_text.join("\n")
 }
 
 fn about_the_sweep(report: &Report) -> Vec<Case<'_>> {

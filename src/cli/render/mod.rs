@@ -4,7 +4,7 @@ mod annotations;
 mod html;
 mod job_summary;
 mod junit;
-mod standing;
+mod status;
 
 use std::path::Path;
 

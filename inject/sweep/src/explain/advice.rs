@@ -4,7 +4,7 @@ use faultsweep_classifier::Class;
 use faultsweep_inject::FaultSpec;
 
 use super::blame::unchecked_call;
-use super::trail::Loss;
+use super::trail::StatusLoss;
 use crate::model::text::one_line;
 use crate::model::{Frame, Language, Mark, ProblemKind, Site, Trial};
 
@@ -40,7 +40,9 @@ pub(super) fn next_step(
 ) -> String {
     let (pass_on, release) = (pass_on(language), release(language));
     let call = match site.caller() {
-        _ if let Some(loss) = Loss::behind(trial, site) => one_line(&loss.kept_by.function, 60),
+        _ if let Some(loss) = StatusLoss::behind(trial, site) => {
+            one_line(&loss.kept_by.function, 60)
+        }
         // The functions between have returned, and so have passed the failure on.
         _ if let Some((callee, caller)) = unchecked_call(trial, site) => {
             format!("{} in {}", callee.name(), caller.name())

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::trail::Loss;
+use super::trail::StatusLoss;
 use crate::model::text::mask;
 use crate::model::{Frame, Mode, ProblemKind, Report, Site, Trial, Verdict};
 
@@ -57,7 +57,10 @@ fn is_abort_helper(frame: &Frame) -> bool {
 }
 
 /// The innermost call of the program's that was under way on both stacks, as its frame in each.
-fn parting<'a>(fault: &'a [Frame], other: &'a [Frame]) -> Option<(&'a Frame, &'a Frame)> {
+fn innermost_common_call<'a>(
+    fault: &'a [Frame],
+    other: &'a [Frame],
+) -> Option<(&'a Frame, &'a Frame)> {
     // A traceback has only Python's frames, and the interpreter's differ between two calls of one line.
     let is_traceback = other.iter().all(Frame::is_python);
     let comparable = |frames: &'a [Frame]| {
@@ -93,7 +96,7 @@ pub(super) fn unchecked_call<'a>(
     trial: &'a Trial,
     site: &'a Site,
 ) -> Option<(&'a Frame, &'a Frame)> {
-    let (caller, _) = parting(&site.frames, &trial.crash_frames)
+    let (caller, _) = innermost_common_call(&site.frames, &trial.crash_frames)
         .filter(|_| trial.problem_kind() == ProblemKind::FatalSignal)?;
     let callee = own(&site.frames)
         .take_while(|&frame| !std::ptr::eq(frame, caller))
@@ -113,7 +116,7 @@ fn blame_exception<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
     let thrower = own(thrown).find(|frame| !is_abort_helper(frame))?;
     let from_thrower = || own(thrown).skip_while(|frame| *frame != thrower);
     let location = match from_thrower().all(|frame| frame.module == thrower.module) {
-        true => parting(&site.frames, thrown)?.1,
+        true => innermost_common_call(&site.frames, thrown)?.1,
         false => from_thrower()
             .take_while(|frame| frame.module == thrower.module)
             .last()?,
@@ -128,7 +131,7 @@ fn blame_exception<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
 /// One function that crashes on the unchecked results of two callers needs an edit in each caller.
 fn blame_crash<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
     let frames = &trial.crash_frames;
-    let parted = parting(&site.frames, frames);
+    let parted = innermost_common_call(&site.frames, frames);
     // Python code that meets the fault and then makes a package raise has given that something wrong.
     let in_users_python =
         parted.filter(|(call, _)| call.is_users_python() && frames[0].is_python());
@@ -173,7 +176,7 @@ fn blame_raise<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
 /// The function that both made the allocation and met the fault should have freed it.
 fn blame_leak<'a>(trial: &'a Trial, site: &'a Site) -> Option<Blame<'a>> {
     let frames = &trial.largest_leak()?.frames;
-    let location = parting(&site.frames, frames)
+    let location = innermost_common_call(&site.frames, frames)
         .map(|(_, allocating)| allocating)
         .or(own(frames).next())?;
     Some(Blame {
@@ -200,7 +203,7 @@ type OutcomesAt<'a> = Vec<(Outcome, Option<&'a str>)>;
 /// Whether the wrong cause in `trial` was given by the code above every layer of its trail.
 fn is_misreported_above_layers(trial: &Trial, site: &Site) -> bool {
     trial.verdict == Verdict::Misreported
-        && Loss::behind(trial, site).is_some_and(|loss| loss.lost_by.is_none())
+        && StatusLoss::behind(trial, site).is_some_and(|loss| loss.lost_by.is_none())
 }
 
 /// How a sweep's trials ended, arranged for comparing them.
@@ -216,7 +219,7 @@ pub(super) struct Outcomes<'a> {
 impl<'a> Outcomes<'a> {
     pub fn of(report: &'a Report) -> Self {
         let mut through = HashMap::<_, OutcomesAt>::new();
-        // A fallback further out says nothing of whether a status got that far.
+        // A trial that recovered does not show how far up the stack its status got.
         let shows_status = |trial: &Trial| {
             trial.verdict <= Verdict::Reported && trial.verdict != Verdict::Unreached
         };
@@ -259,9 +262,11 @@ impl<'a> Outcomes<'a> {
         }
     }
 
-    /// A fault that lasts can begin in a call whose caller copes, such as a warm-up, and show in a later
-    /// one. A trial that fails only that later call ends with the same message, and has the right stack.
-    fn stand_in(&self, trial: &Trial, site: &Site) -> Option<(&'a Trial, &'a Site)> {
+    /// A `once` trial whose stack explains `trial` better than its own does.
+    ///
+    /// A lasting fault can begin in a call whose failure is handled, such as a warm-up, and be
+    /// misreported in a later call. The trial that fails only that later call prints the same message.
+    fn equivalent_once_trial(&self, trial: &Trial, site: &Site) -> Option<(&'a Trial, &'a Site)> {
         if trial.mode == Mode::Once || !is_misreported_above_layers(trial, site) {
             return None;
         }
@@ -300,7 +305,9 @@ impl<'a> Outcomes<'a> {
     /// A call through which other trials end otherwise passes its status on. So the innermost call
     /// through which they all end alike is the one that loses it. The trail rules out those that kept it.
     fn blame(&self, trial: &'a Trial, site: &'a Site) -> Blame<'a> {
-        let (trial, site) = self.stand_in(trial, site).unwrap_or((trial, site));
+        let (trial, site) = self
+            .equivalent_once_trial(trial, site)
+            .unwrap_or((trial, site));
         let own_outcome = outcome(trial);
         let ends_alike = |frame: &&'a Frame| {
             // Every site has a trial in mode `once`, and few have the others.
@@ -314,7 +321,7 @@ impl<'a> Outcomes<'a> {
                 .flatten();
             seen.all(|(outcome, only_at)| *outcome == own_outcome || *only_at == Some(&site.id))
         };
-        let reached = Loss::behind(trial, site).and_then(|loss| loss.frames(site));
+        let reached = StatusLoss::behind(trial, site).and_then(|loss| loss.frames(site));
         let raised_in = frames_that_raised(trial, site);
         let suspects = reached
             .or(raised_in)

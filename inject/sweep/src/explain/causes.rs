@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::blame::{Blame, Outcomes, blame};
-use super::trail::Loss;
+use super::trail::StatusLoss;
 use crate::model::text::{one_line, signal_name};
 use crate::model::{Cause, Frame, Mark, ProblemKind, Report, Site, Trial, Verdict};
 
 /// From this size up, users are likely to see an allocation fail.
 const LARGE_BYTES: u64 = 1 << 20;
 
-fn title(members: &[Member], location: &Frame) -> String {
+fn title(members: &[BlamedFinding], location: &Frame) -> String {
     let (trial, site, _) = members[0];
     let others = || members.iter().map(|(_, other, _)| *other);
     let one_target =
@@ -32,7 +32,7 @@ fn title(members: &[Member], location: &Frame) -> String {
             |caller| format!("a call in {}", caller.name()),
         )
     };
-    let loss = Loss::behind(trial, site).map(|loss| loss.words(&function));
+    let loss = StatusLoss::behind(trial, site).map(|loss| loss.words(&function));
     match trial.problem_kind() {
         _ if trial.marks.contains(&Mark::Deliberate) => {
             format!(
@@ -111,11 +111,11 @@ fn title(members: &[Member], location: &Frame) -> String {
     }
 }
 
-type Member<'a> = (&'a Trial, &'a Site, Blame<'a>);
+type BlamedFinding<'a> = (&'a Trial, &'a Site, Blame<'a>);
 
 /// What a cause's id is made from: names, and which of its function's calls fails. No offset, line or
 /// library's name is part of it, since a rebuild changes those.
-fn stable_name(report: &Report, members: &[Member]) -> String {
+fn stable_name(report: &Report, members: &[BlamedFinding]) -> String {
     let (trial, site, blame) = &members[0];
     let mut calls: Vec<_> = members
         .iter()
@@ -143,7 +143,7 @@ fn stable_name(report: &Report, members: &[Member]) -> String {
 }
 
 /// Adds the offset to the titles of causes that differ in nothing else that a summary shows.
-fn tell_apart(causes: &mut [Cause]) {
+fn disambiguate_titles(causes: &mut [Cause]) {
     let mut offsets = HashMap::<_, HashSet<_>>::new();
     for Cause {
         title, location, ..
@@ -167,7 +167,7 @@ fn tell_apart(causes: &mut [Cause]) {
 /// The causes of all of the report's findings, the most important first.
 pub(super) fn of(report: &Report) -> Vec<Cause> {
     let outcomes = Outcomes::of(report);
-    let mut groups = BTreeMap::<_, Vec<Member>>::new();
+    let mut groups = BTreeMap::<_, Vec<BlamedFinding>>::new();
     for (trial, site) in report.findings() {
         let blame = blame(trial, site, &outcomes);
         groups
@@ -230,6 +230,6 @@ pub(super) fn of(report: &Report) -> Vec<Cause> {
     }
     ranked.sort_by_key(|(rank, _)| *rank);
     let mut causes = Vec::from_iter(ranked.into_iter().map(|(_, cause)| cause));
-    tell_apart(&mut causes);
+    disambiguate_titles(&mut causes);
     causes
 }

@@ -180,7 +180,7 @@ pub fn check_calls(run: &Facts, wanted: &[Api], language: impl FnOnce() -> Langu
     Err(Error::Untestable(message))
 }
 
-const WAYS_OUT: &str = "Name the file that holds the result with --output FILE, or give --exit-only if the program checks itself.";
+const RESULT_ADVICE: &str = "Name the file that holds the result with --output FILE, or give --exit-only if the program checks itself.";
 
 /// Refuses a baseline that did not write one of its `--output` files.
 pub fn check_outputs(run: &Facts, options: &Options) -> Result<()> {
@@ -203,9 +203,9 @@ pub fn empty_result(run: &Facts) -> Error {
     };
     Error::Untestable(match run.first.results.iter().flatten().any(has_text) {
         true => format!(
-            "the result is empty once ignored text and keys are left out, so a wrong one could not be seen\nIgnore less. {WAYS_OUT}"
+            "the result is empty once ignored text and keys are left out, so a wrong one could not be seen\nIgnore less. {RESULT_ADVICE}"
         ),
-        false => format!("the result is empty, so a wrong one could not be seen\n{WAYS_OUT}"),
+        false => format!("the result is empty, so a wrong one could not be seen\n{RESULT_ADVICE}"),
     })
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::{self, Write};
 
-use super::trail::{self, Caller, Loss};
+use super::trail::{self, Caller, StatusLoss};
 use super::{advice, causes};
 use crate::model::text::{one_line, plural};
 use crate::model::{Cause, Frame, Language, Leak, Mark, ProblemKind, Report, Site, Trial, Verdict};
@@ -338,7 +338,7 @@ impl Report {
             .iter()
             .filter(|trial| !trial.verdict.is_finding())
         {
-            if let Some(loss) = Loss::between_layers(&trial.trail) {
+            if let Some(loss) = StatusLoss::between_layers(&trial.trail) {
                 let line = trail::line(trial, Caller::of(self)).unwrap_or_default();
                 *losses
                     .entry(format!("{}: {line}", loss.words("")))

@@ -8,14 +8,14 @@ use crate::model::{Frame, Report, Site, TrailStep, Trial, Verdict};
 
 /// Where on its way up a failure's status was lost.
 #[derive(Clone, Copy)]
-pub(super) struct Loss<'a> {
+pub(super) struct StatusLoss<'a> {
     /// The last layer that had it.
     pub kept_by: &'a TrailStep,
     /// The layer that returned success or another status. `None` for the code above every layer.
     pub lost_by: Option<&'a TrailStep>,
 }
 
-impl<'a> Loss<'a> {
+impl<'a> StatusLoss<'a> {
     /// The first layer that returned something else than the failure below it.
     pub fn between_layers(trail: &'a [TrailStep]) -> Option<Self> {
         trail.array_windows().find_map(|[below, above]| {
@@ -81,7 +81,8 @@ impl<'a> Loss<'a> {
 
 /// What a trial's detail gains if one of its layers lost the status.
 pub(crate) fn lost_status(trail: &[TrailStep]) -> String {
-    Loss::between_layers(trail).map_or_else(String::new, |loss| format!("; {}", loss.words("")))
+    StatusLoss::between_layers(trail)
+        .map_or_else(String::new, |loss| format!("; {}", loss.words("")))
 }
 
 /// Who is at the top of a trail.

@@ -1,11 +1,12 @@
 //! Chooses the limits to try.
 //!
-//! What a program is given changes only where a limit crosses one of its running totals. So there
+//! A program's allocations succeed or fail differently only when the limit crosses one of the running
+//! totals of its memory. So there
 //! is one run for each such boundary, including those that only a limited run shows. Bisection
 //! would miss a band that crashes between two that work.
 //!
 //! A program that asks how much memory is free can change at any limit, with no refusal to show
-//! where. Once a run gives that away, each gap between runs that differ is bisected too.
+//! where. Once a run shows that it does, each gap between runs that differ is bisected too.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +16,7 @@ use crate::model::Band;
 const HIGHEST: u64 = 1 << 42;
 const FIRST_STEP: u64 = 1 << 20;
 
-struct Run {
+struct LimitRun {
     band: Band,
     /// How many boundaries it met, which follows what it did and not how large it made each thing.
     steps: usize,
@@ -27,11 +28,11 @@ pub(crate) struct LimitSearch {
     pub untried: BTreeSet<u64>,
     /// Whether the program has been seen to read its limit.
     pub adapts: bool,
-    tried: BTreeMap<u64, Run>,
+    tried: BTreeMap<u64, LimitRun>,
     /// The totals that runs have asked for.
     boundaries: BTreeSet<u64>,
     /// The lower of the baselines' peaks.
-    usual_peak: u64,
+    baseline_peak: u64,
 }
 
 impl LimitSearch {
@@ -40,7 +41,7 @@ impl LimitSearch {
         let [first, second] = baselines.map(|totals| totals.iter().max().copied());
         let boundaries: BTreeSet<_> = baselines.concat().into_iter().collect();
         Some(Self {
-            usual_peak: first.min(second).or(first.max(second))?,
+            baseline_peak: first.min(second).or(first.max(second))?,
             untried: boundaries.iter().copied().chain([0]).collect(),
             adapts: false,
             tried: BTreeMap::new(),
@@ -56,12 +57,12 @@ impl LimitSearch {
     pub fn add(&mut self, band: Band, totals: &[u64]) {
         let refused = band.refusal.is_some();
         let unhindered =
-            !refused && band.works() && totals.iter().any(|&total| total >= self.usual_peak);
+            !refused && band.works() && totals.iter().any(|&total| total >= self.baseline_peak);
         self.adapts |= !refused && !unhindered;
         self.untried.remove(&band.from);
         self.tried.insert(
             band.from,
-            Run {
+            LimitRun {
                 band,
                 steps: totals.len(),
                 unhindered,
@@ -105,7 +106,7 @@ impl LimitSearch {
     /// The runs so far, with like neighbours joined.
     pub fn bands(&self) -> Vec<Band> {
         let mut bands: Vec<Band> = Vec::new();
-        for (&limit, Run { band: run, .. }) in &self.tried {
+        for (&limit, LimitRun { band: run, .. }) in &self.tried {
             let next = [
                 self.tried.range(limit..).nth(1).map(|(next, _)| next),
                 self.untried.range(limit..).next(),

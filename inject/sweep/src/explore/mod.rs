@@ -8,6 +8,6 @@ mod sites;
 
 pub(crate) use limits::LimitSearch;
 pub(crate) use plan::Plan;
-pub(crate) use queue::{ATTEMPTS, Lead, Queue};
+pub(crate) use queue::{ATTEMPTS, FollowUpHints, Queue};
 pub(crate) use scope::Scope;
 pub(crate) use sites::{SiteNames, Sites};

@@ -1,4 +1,4 @@
-//! The plan: where trials start. There is one start for each site, legal fault and chosen hit.
+//! The plan: one entry for each site, legal fault and chosen hit.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ const MOST_HITS_BETWEEN: u64 = 64;
 
 /// One fault at one hit of one site. Its first mode shows whether the others are worth running.
 #[derive(Clone, Copy)]
-pub(super) struct Start {
+pub(super) struct PlanEntry {
     /// An index into the plan's sites.
     site: usize,
     fault: FaultSpec,
@@ -30,7 +30,7 @@ pub(crate) struct Plan {
     pub gaps: Vec<Gap>,
     pub scope: Scope,
     functions: Vec<FunctionId>,
-    pub(super) starts: Vec<Start>,
+    pub(super) entries: Vec<PlanEntry>,
 }
 
 /// One fault, and the rule that brings it about.
@@ -160,31 +160,35 @@ impl Plan {
                 plural(size, "trial")
             )));
         }
-        let mut starts = Vec::new();
+        let mut entries = Vec::new();
         for (site, seen) in chosen.iter().enumerate() {
             for fault in scope.faults_at(seen.function, &seen.site) {
-                starts.extend(chosen_hits(seen, scope.hits).map(|hit| Start { site, fault, hit }));
+                entries.extend(chosen_hits(seen, scope.hits).map(|hit| PlanEntry {
+                    site,
+                    fault,
+                    hit,
+                }));
             }
         }
         Ok(Self {
             sites: chosen.iter().map(|seen| seen.site.clone()).collect(),
             functions: chosen.iter().map(|seen| seen.function).collect(),
             gaps: gaps_of(&chosen, &of_layers, scope.hits),
-            starts,
+            entries,
             scope,
         })
     }
 
     /// Keeps only the trials of one shard, which may be none.
     pub fn keep(&mut self, shard: Shard) {
-        self.starts
-            .retain(|start| shard.owns(&self.sites[start.site].id, &start.fault.to_string()));
+        self.entries
+            .retain(|entry| shard.owns(&self.sites[entry.site].id, &entry.fault.to_string()));
     }
 
     /// The trial of each mode, in order.
     pub(super) fn trials_from(
         &self,
-        Start { site, fault, hit }: Start,
+        PlanEntry { site, fault, hit }: PlanEntry,
     ) -> impl Iterator<Item = Planned> {
         self.scope.modes.iter().map(move |&mode| {
             let (fault, rule) = fault_at(self.functions[site], &self.sites[site], fault, mode, hit);
@@ -194,8 +198,8 @@ impl Plan {
 
     /// Every trial with one fault that may run.
     pub fn trials(&self) -> impl Iterator<Item = Planned> {
-        self.starts
+        self.entries
             .iter()
-            .flat_map(|&start| self.trials_from(start))
+            .flat_map(|&entry| self.trials_from(entry))
     }
 }

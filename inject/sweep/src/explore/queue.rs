@@ -12,21 +12,21 @@ pub(crate) const ATTEMPTS: u32 = 3;
 
 /// The modes of one site, fault and hit, which run one after another.
 #[derive(Default)]
-pub(crate) struct Series {
+pub(crate) struct ModeSeries {
     pending: VecDeque<Planned>,
     /// The error-path sites that its earlier modes have already led to.
     followed: HashSet<String>,
 }
 
 /// What a finished trial says about the trials that could follow it.
-pub(crate) struct Lead {
+pub(crate) struct FollowUpHints {
     is_finding: bool,
     has_later_hits: bool,
     has_later_calls: bool,
     error_path_sites: Vec<String>,
 }
 
-impl Lead {
+impl FollowUpHints {
     pub fn of(trial: &Trial) -> Self {
         Self {
             is_finding: trial.verdict.is_finding(),
@@ -39,15 +39,15 @@ impl Lead {
 
 pub(crate) struct Queue<'a> {
     plan: &'a Plan,
-    /// How many of the plan's starts have been taken.
+    /// How many of the plan's entries have been taken.
     started: usize,
-    ready: VecDeque<Series>,
+    ready: VecDeque<ModeSeries>,
     /// The series whose trials are running, by the id of that trial.
-    running: HashMap<String, Series>,
+    running: HashMap<String, ModeSeries>,
     added: u64,
 }
 
-impl Series {
+impl ModeSeries {
     fn of(trials: impl Iterator<Item = Planned>) -> Self {
         Self {
             pending: trials.collect(),
@@ -74,7 +74,7 @@ impl<'a> Queue<'a> {
             .iter()
             .chain(self.running.values())
             .map(|series| series.pending.len());
-        (self.plan.starts.len() - self.started) * self.plan.scope.modes.len()
+        (self.plan.entries.len() - self.started) * self.plan.scope.modes.len()
             + begun.sum::<usize>()
             + self.running.len()
     }
@@ -87,36 +87,36 @@ impl<'a> Queue<'a> {
     /// A trial that can run now. Each must be handed back to [`finish`](Self::finish).
     pub fn take(&mut self) -> Option<Planned> {
         let mut series = self.ready.pop_front().or_else(|| {
-            let start = *self.plan.starts.get(self.started)?;
+            let entry = *self.plan.entries.get(self.started)?;
             self.started += 1;
-            Some(Series::of(self.plan.trials_from(start)))
+            Some(ModeSeries::of(self.plan.trials_from(entry)))
         })?;
         let planned = series.pending.pop_front()?;
         self.running.insert(planned.id.clone(), series);
         Some(planned)
     }
 
-    /// Adds what follows from `planned`. `lead` is `None` if its fault had nothing to act on.
+    /// Adds what follows from `planned`. `hints` is `None` if its fault had nothing to act on.
     pub fn finish<'s>(
         &mut self,
         planned: &Planned,
-        lead: Option<Lead>,
+        hints: Option<FollowUpHints>,
         site_of: impl Fn(&str) -> Option<&'s Site>,
     ) {
         let mut series = self.running.remove(&planned.id).unwrap_or_default();
-        if let Some(lead) = lead {
+        if let Some(hints) = hints {
             let fault = planned.fault();
             if fault.mode == Mode::Once {
                 // A mode that would fail no further call than `once` did could show nothing new.
                 series.pending.retain(|next| match next.fault().mode {
-                    Mode::Repeat => lead.has_later_hits,
-                    _ => lead.has_later_calls,
+                    Mode::Repeat => hints.has_later_hits,
+                    _ => hints.has_later_calls,
                 });
             }
             // After a finding, a second fault would only show the same flaw again.
-            if planned.faults.len() < self.plan.scope.depth && !lead.is_finding {
+            if planned.faults.len() < self.plan.scope.depth && !hints.is_finding {
                 let failing = site_of(&fault.site).filter(|_| fault.mode == Mode::Persistent);
-                let sites = lead.error_path_sites.iter().filter_map(|id| site_of(id));
+                let sites = hints.error_path_sites.iter().filter_map(|id| site_of(id));
                 let still_work = sites
                     .filter(|site| failing.is_none_or(|failing| failing.function != site.function));
                 still_work
@@ -143,7 +143,7 @@ impl<'a> Queue<'a> {
             self.added += scope.modes.len() as u64;
             if self.added <= MAX_TRIALS {
                 self.ready
-                    .push_front(Series::of(scope.modes.iter().map(|&mode| {
+                    .push_front(ModeSeries::of(scope.modes.iter().map(|&mode| {
                         let (fault, rule) = fault_at(function, site, spec, mode, 1);
                         Planned::new(
                             [&first.faults[..], &[fault]].concat(),

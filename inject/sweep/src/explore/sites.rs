@@ -162,8 +162,8 @@ impl Sites {
     /// The site that `run` recorded under `id`, as a report shows it.
     pub fn describe(&self, run: &Snapshot, id: SiteId) -> Option<Site> {
         let recorded = run.site(id);
-        let usual = self.by_id.get(&id).or_else(|| self.find(recorded?));
-        usual
+        let baseline = self.by_id.get(&id).or_else(|| self.find(recorded?));
+        baseline
             .map(|seen| seen.site.clone())
             .or_else(|| Some((self.names.describe)(&self.without_executor(recorded?))))
     }
@@ -172,10 +172,9 @@ impl Sites {
     pub fn on_error_paths(&self, trial: &Snapshot) -> Vec<(FunctionId, Site)> {
         let is_new = |seen: &&SiteHits| seen.after_fault && self.find(&seen.site).is_none();
         let is_a_layers = |seen: &&SiteHits| {
-            let is_layers_function = self
-                .by_id
-                .values()
-                .any(|usual| usual.layer.is_some() && usual.function == seen.site.function);
+            let is_layers_function = self.by_id.values().any(|baseline| {
+                baseline.layer.is_some() && baseline.function == seen.site.function
+            });
             is_layers_function
                 && split_at_program(&seen.site.frames)
                     .0
@@ -200,7 +199,7 @@ impl Sites {
 
     /// Whether `id` is a host request that only one baseline made, as when it filled a cache, or a
     /// buffer happened to grow there. No trial can count on meeting it.
-    pub fn is_chance_request(&self, id: &str) -> bool {
+    pub fn is_incidental_host_allocation(&self, id: &str) -> bool {
         let seen = id.parse().ok().and_then(|id| self.by_id.get(&id));
         seen.is_some_and(|seen| seen.function.api() == Api::Host && seen.hits.contains(&0))
     }

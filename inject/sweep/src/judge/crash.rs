@@ -25,7 +25,7 @@ const THROWING: [&str; 6] = [
 ];
 
 /// A crash, and what is known of it.
-pub(super) struct Death {
+pub(super) struct CrashEvidence {
     pub crash: Crash,
     pub signal: Option<i32>,
     /// Whether it was another process than the command's own.
@@ -36,7 +36,7 @@ pub(super) struct Death {
     pub message: Option<String>,
 }
 
-impl Death {
+impl CrashEvidence {
     pub fn new(crash: Crash, in_worker: bool) -> Self {
         let signal = match crash {
             Crash::Signal(signal) | Crash::HandledSignal(signal, _) => Some(signal),
@@ -63,28 +63,28 @@ impl Death {
 
 impl BaselineEnds {
     /// `novel` is what the run printed and no baseline did.
-    pub(super) fn death(
+    pub(super) fn crash_evidence(
         &self,
         run: &Facts,
         injected: &[Class],
         novel: &str,
         exit_only: bool,
-    ) -> Option<Death> {
+    ) -> Option<CrashEvidence> {
         let by_signal = self
             .recorded_signal(run, novel)
             .or_else(|| self.wait_status(run))
             .or_else(|| handled_terminate(run));
         let reported = self
             .new_reports(run)
-            .find_map(|report| reported_death(run, report, injected, novel, exit_only));
-        let panicked = run.panic.as_ref().map(|message| Death {
+            .find_map(|report| reported_crash(run, report, injected, novel, exit_only));
+        let panicked = run.panic.as_ref().map(|message| CrashEvidence {
             frames: panic_frames(run).unwrap_or_default(),
             message: Some(message.clone()),
-            ..Death::new(Crash::Panic(None), false)
+            ..CrashEvidence::new(Crash::Panic(None), false)
         });
         match (reported, by_signal) {
             // A runtime's report says what the signal was about.
-            (Some(reported), Some(by_signal)) => Some(Death {
+            (Some(reported), Some(by_signal)) => Some(CrashEvidence {
                 signal: by_signal.signal,
                 in_worker: by_signal.in_worker,
                 frames: if innermost_own(&reported.frames).is_some() {
@@ -99,14 +99,14 @@ impl BaselineEnds {
     }
 
     /// A crash that the process itself recorded.
-    fn recorded_signal(&self, run: &Facts, novel: &str) -> Option<Death> {
+    fn recorded_signal(&self, run: &Facts, novel: &str) -> Option<CrashEvidence> {
         let met_fault =
             |signal: &FatalSignal| process_of(run, signal.pid).is_some_and(|process| process.fired);
-        let is_usual = |signal: &FatalSignal| {
+        let is_in_baseline = |signal: &FatalSignal| {
             let place = |signal: &'_ FatalSignal| innermost_own(&signal.frames).cloned();
-            self.signals.iter().any(|usual| {
-                usual.signal == signal.signal
-                    && (!met_fault(signal) || place(usual) == place(signal))
+            self.signals.iter().any(|baseline| {
+                baseline.signal == signal.signal
+                    && (!met_fault(signal) || place(baseline) == place(signal))
             })
         };
         // A handler that jumps back into a program which then succeeds was probing, as for an instruction set.
@@ -123,11 +123,11 @@ impl BaselineEnds {
         let signals = run
             .signals
             .iter()
-            .filter(|signal| is_fatal(signal) && !is_usual(signal));
+            .filter(|signal| is_fatal(signal) && !is_in_baseline(signal));
         let signal = signals
             .min_by_key(|signal| (!met_fault(signal), signal.handling != Handling::Ended))?;
 
-        let mut death = Death::new(
+        let mut crash_evidence = CrashEvidence::new(
             match end_of(run, signal.pid) {
                 Some(End::Signalled(last)) if FATAL_SIGNALS.contains(&last) => Crash::Signal(last),
                 None if signal.handling == Handling::Ended => Crash::Signal(signal.signal),
@@ -135,7 +135,7 @@ impl BaselineEnds {
             },
             signal.pid != run.pid,
         );
-        death.frames = signal.frames.clone();
+        crash_evidence.frames = signal.frames.clone();
         let has = |name: &str| {
             signal
                 .frames
@@ -152,7 +152,8 @@ impl BaselineEnds {
             && exception.is_some()
             && !novel.contains("without an active exception");
         if terminates || THROWING.into_iter().any(has) {
-            death.throw_frames = throw.map(|throw| throw.frames.clone()).unwrap_or_default();
+            crash_evidence.throw_frames =
+                throw.map(|throw| throw.frames.clone()).unwrap_or_default();
             let printed = || {
                 Some(
                     novel
@@ -163,34 +164,34 @@ impl BaselineEnds {
                         .to_owned(),
                 )
             };
-            death.crash = Crash::Exception(exception.or_else(printed));
+            crash_evidence.crash = Crash::Exception(exception.or_else(printed));
         }
-        Some(death)
+        Some(crash_evidence)
     }
 
     /// A crash that only a parent saw, as in a process without hooks or by a signal that cannot be caught.
-    fn wait_status(&self, run: &Facts) -> Option<Death> {
+    fn wait_status(&self, run: &Facts) -> Option<CrashEvidence> {
         let ours = |signal| run.stopped && [libc::SIGTERM, libc::SIGKILL].contains(&signal);
         if let End::Signalled(signal) = run.end
             && !ours(signal)
             && !(run.stopped && self.own.contains(&signal))
         {
-            return Some(Death::new(Crash::Signal(signal), false));
+            return Some(CrashEvidence::new(Crash::Signal(signal), false));
         }
         let processes = || run.snapshot.processes.iter();
         let fatal = |process: &Process| {
             let signal = signal_of(process)
                 .filter(|&signal| !ours(signal) && !was_dismissed(run, process, signal))?;
-            let usual = if process.watched {
+            let baseline = if process.watched {
                 &self.of_callers
             } else {
                 &self.of_others
             };
-            ((process.fired || FATAL_SIGNALS.contains(&signal)) && !usual.contains(&signal))
+            ((process.fired || FATAL_SIGNALS.contains(&signal)) && !baseline.contains(&signal))
                 .then_some(signal)
         };
         if let Some(signal) = processes().find_map(fatal) {
-            return Some(Death::new(Crash::Signal(signal), true));
+            return Some(CrashEvidence::new(Crash::Signal(signal), true));
         }
         let vanished = |process: &Process| {
             process.fired
@@ -198,11 +199,11 @@ impl BaselineEnds {
                 && !was_dismissed(run, process, libc::SIGKILL)
         };
         if !self.unseen && !run.stopped && processes().any(vanished) {
-            return Some(Death::new(Crash::Vanished, true));
+            return Some(CrashEvidence::new(Crash::Vanished, true));
         }
         let (signal, in_worker) =
             signals_in_codes(run).find(|(signal, _)| !self.in_codes.contains(signal))?;
-        Some(Death::new(
+        Some(CrashEvidence::new(
             Crash::HandledSignal(signal, Some(128 + signal)),
             in_worker,
         ))
@@ -210,7 +211,7 @@ impl BaselineEnds {
 }
 
 /// A C++ exception that shows a programming error, and that only `std::set_terminate`'s handler saw.
-fn handled_terminate(run: &Facts) -> Option<Death> {
+fn handled_terminate(run: &Facts) -> Option<CrashEvidence> {
     const BUGS: [&str; 7] = [
         "out_of_range",
         "logic_error",
@@ -237,10 +238,10 @@ fn handled_terminate(run: &Facts) -> Option<Death> {
         .exit_frames
         .iter()
         .skip_while(|frame| !is_terminate(frame));
-    Some(Death {
+    Some(CrashEvidence {
         frames: Vec::from_iter(from_terminate.cloned()).into(),
         throw_frames: throw.frames.clone(),
-        ..Death::new(Crash::Exception(throw.exception.clone()), false)
+        ..CrashEvidence::new(Crash::Exception(throw.exception.clone()), false)
     })
 }
 
@@ -253,16 +254,16 @@ fn panic_frames(run: &Facts) -> Option<Stack> {
 }
 
 /// The crash that a runtime's report shows, if it shows one.
-fn reported_death(
+fn reported_crash(
     run: &Facts,
     report: &RuntimeReport,
     injected: &[Class],
     novel: &str,
     exit_only: bool,
-) -> Option<Death> {
+) -> Option<CrashEvidence> {
     let in_worker = run.stopped;
     match report.kind {
-        RuntimeReportKind::Sanitizer => Some(Death::reported(
+        RuntimeReportKind::Sanitizer => Some(CrashEvidence::reported(
             Crash::Sanitizer(report.name.clone()),
             in_worker,
             report,
@@ -280,7 +281,7 @@ fn reported_death(
                 .iter()
                 .chain([&report.message])
                 .any(names_cause))
-            .then(|| Death::reported(crash, in_worker, report))
+            .then(|| CrashEvidence::reported(crash, in_worker, report))
         }
         RuntimeReportKind::Panic {
             language,
@@ -302,11 +303,12 @@ fn reported_death(
                 && ["test result: FAILED", "--- FAIL:"]
                     .iter()
                     .any(|sign| novel.contains(sign));
-            let mut death = Death::reported(Crash::Panic(Some(language)), !own, report);
+            let mut crash_evidence =
+                CrashEvidence::reported(Crash::Panic(Some(language)), !own, report);
             if language == Language::Rust {
-                death.frames = panic_frames(run).unwrap_or(death.frames);
+                crash_evidence.frames = panic_frames(run).unwrap_or(crash_evidence.frames);
             }
-            ((own || of_worker) && !caught_by_test_runner).then_some(death)
+            ((own || of_worker) && !caught_by_test_runner).then_some(crash_evidence)
         }
         RuntimeReportKind::Exception { .. } | RuntimeReportKind::HostLeak(_) => None,
     }

@@ -98,36 +98,36 @@ pub(super) fn was_dismissed(run: &Facts, process: &Process, signal: i32) -> bool
 
 impl BaselineEnds {
     pub fn of(baselines: [&Facts; 2]) -> Self {
-        let mut usual = Self::default();
+        let mut baseline = Self::default();
         for run in baselines {
             if let End::Signalled(signal) = run.end {
-                usual.own.push(signal);
+                baseline.own.push(signal);
             }
-            usual
+            baseline
                 .in_codes
                 .extend(signals_in_codes(run).map(|(signal, _)| signal));
-            usual.signals.extend(run.signals.iter().cloned());
-            usual.kills.extend(
+            baseline.signals.extend(run.signals.iter().cloned());
+            baseline.kills.extend(
                 run.snapshot
                     .kills
                     .iter()
                     .map(|kill| (kill.signal, kill.by_timer)),
             );
-            usual.reports.extend(run.reports.iter().cloned());
+            baseline.reports.extend(run.reports.iter().cloned());
             for process in &run.snapshot.processes {
                 let signals = if process.watched {
-                    &mut usual.of_callers
+                    &mut baseline.of_callers
                 } else {
-                    &mut usual.of_others
+                    &mut baseline.of_others
                 };
                 signals.extend(signal_of(process));
-                usual
+                baseline
                     .codes
                     .extend(process.status.and_then(|status| status.code()));
-                usual.unseen |= ended_unseen(run, process);
+                baseline.unseen |= ended_unseen(run, process);
             }
         }
-        usual
+        baseline
     }
 
     /// Whether `process` failed or was cut short as no baseline's did, and took its memory with it.
@@ -144,13 +144,13 @@ impl BaselineEnds {
         run: &'a Facts,
     ) -> impl Iterator<Item = &'a RuntimeReport> {
         run.reports.iter().filter(|report| {
-            let is_same = |usual: &RuntimeReport| match (usual.kind, report.kind) {
-                (RuntimeReportKind::HostLeak(usual), RuntimeReportKind::HostLeak(bytes)) => {
-                    bytes <= usual
+            let is_same = |baseline: &RuntimeReport| match (baseline.kind, report.kind) {
+                (RuntimeReportKind::HostLeak(baseline), RuntimeReportKind::HostLeak(bytes)) => {
+                    bytes <= baseline
                 }
                 _ => {
-                    mask(&usual.message) == mask(&report.message)
-                        && innermost_own(&usual.frames) == innermost_own(&report.frames)
+                    mask(&baseline.message) == mask(&report.message)
+                        && innermost_own(&baseline.frames) == innermost_own(&report.frames)
                 }
             };
             !self.reports.iter().any(is_same)

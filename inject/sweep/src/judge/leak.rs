@@ -18,7 +18,7 @@ const LEAST_HOST_GROWTH: u64 = 64 << 10;
 const FEWEST_REPEATS: usize = 4;
 
 /// What one site holds at the end of a run.
-struct Held {
+struct HeldAtSite {
     memory: HeldMemory,
     abandoned: bool,
     /// Programs leave much of their own heap to the system, so there only a lost block is a leak.
@@ -67,16 +67,16 @@ fn call_and_size(seen: &SiteHits) -> Option<(RawFrame, u64)> {
 impl BaselineMemory {
     /// `sites` are the ids of all the baselines' sites, as the plan names them.
     pub fn of(baselines: [&Facts; 2], sites: HashSet<SiteId>) -> Self {
-        let mut usual = Self {
+        let mut baseline = Self {
             sites,
             ..Self::default()
         };
         for run in baselines {
-            let held = usual.held_at_end(run);
-            raise(&mut usual.held, held);
-            let growth = usual.growth_by_site(run);
-            raise(&mut usual.device_growth, growth);
-            for (measure, most) in usual.host_growth.iter_mut().enumerate() {
+            let held = baseline.held_at_end(run);
+            raise(&mut baseline.held, held);
+            let growth = baseline.growth_by_site(run);
+            raise(&mut baseline.device_growth, growth);
+            for (measure, most) in baseline.host_growth.iter_mut().enumerate() {
                 *most = steady_growth(&run.server.memory, |sample| sample.host[measure]).max(*most);
             }
             let is_freed = |seen: &&SiteHits| {
@@ -85,7 +85,7 @@ impl BaselineMemory {
                     .iter()
                     .all(|holding| holding.site != seen.id)
             };
-            usual.freed.extend(
+            baseline.freed.extend(
                 run.snapshot
                     .sites
                     .iter()
@@ -93,7 +93,7 @@ impl BaselineMemory {
                     .filter_map(call_and_size),
             );
         }
-        usual
+        baseline
     }
 
     fn planned_id(&self, run: &Facts, recorded: SiteId) -> SiteId {
@@ -112,7 +112,7 @@ impl BaselineMemory {
             .collect()
     }
 
-    fn held_by(&self, run: &Facts, counts: impl Fn(u32) -> bool) -> Vec<Held> {
+    fn held_by(&self, run: &Facts, counts: impl Fn(u32) -> bool) -> Vec<HeldAtSite> {
         let mut by_site = BTreeMap::new();
         for holding in run
             .snapshot
@@ -126,7 +126,7 @@ impl BaselineMemory {
                 recorded: holding.site,
                 bytes: 0,
             };
-            let held = by_site.entry(site).or_insert(Held {
+            let held = by_site.entry(site).or_insert(HeldAtSite {
                 memory,
                 abandoned: false,
                 is_on_host: run
@@ -190,7 +190,7 @@ impl BaselineMemory {
 
     /// Whether what is left at a site that no baseline reaches is a leak. A fallback may instead fill a
     /// cache that lasts as long as the process, as llama.cpp's does.
-    fn is_error_path_leak(&self, run: &Facts, held: &Held) -> bool {
+    fn is_error_path_leak(&self, run: &Facts, held: &HeldAtSite) -> bool {
         let seen = run
             .snapshot
             .sites
@@ -232,13 +232,13 @@ impl BaselineMemory {
         let replaced = self
             .held
             .iter()
-            .any(|(&site, &usual)| bytes_at(site) < usual);
+            .any(|(&site, &baseline)| bytes_at(site) < baseline);
         // Where repeated failures have shown no growth, what a server holds is a cache that filled once.
         let is_bounded = run.server.repeats.len() >= FEWEST_REPEATS;
         held.retain_mut(|held| {
-            let usual = self.held.get(&held.memory.site).copied();
-            held.memory.bytes = held.memory.bytes.saturating_sub(usual.unwrap_or(0));
-            let counts = match (self.sites.contains(&held.memory.site), usual) {
+            let baseline = self.held.get(&held.memory.site).copied();
+            held.memory.bytes = held.memory.bytes.saturating_sub(baseline.unwrap_or(0));
+            let counts = match (self.sites.contains(&held.memory.site), baseline) {
                 _ if held.is_on_host && held.blocks[Reach::Lost as usize] == 0 => false,
                 _ if is_bounded && !held.abandoned => false,
                 (true, None) => true,

@@ -22,8 +22,8 @@ pub(super) struct NamedClass {
 }
 
 impl NamedClass {
-    /// `novel` is what the answer said and `usual` lacks.
-    pub fn of(answer: &Answer, novel: &str, usual: &BaselineOutput) -> Self {
+    /// `novel` is what the answer said and `baseline` lacks.
+    pub fn of(answer: &Answer, novel: &str, baseline: &BaselineOutput) -> Self {
         match answer.status {
             Some(status) => {
                 let class = [Class::None, Class::OutOfMemory]
@@ -34,19 +34,19 @@ impl NamedClass {
                     line: None,
                 }
             }
-            None if answer.failed => Self::in_failure(novel, usual),
+            None if answer.failed => Self::in_failure(novel, baseline),
             None => Self::read(novel, novel, false),
         }
     }
 
     /// The class that the text of a failed run names.
-    pub fn in_failure(novel: &str, usual: &BaselineOutput) -> Self {
-        let message = without_asides(&without_advice(novel));
+    pub fn in_failure(novel: &str, baseline: &BaselineOutput) -> Self {
+        let message = without_minor_log_lines(&without_advice(novel));
         let plain = Self::read(&message, &message, true);
         if plain.class != Class::Failed {
             return plain;
         }
-        let split = usual.split_from_progress(&message);
+        let split = baseline.split_from_progress(&message);
         let closer = Self::read(&without_failed_retries(&split), &split, true);
         if closer.class == Class::Failed {
             plain
@@ -110,7 +110,7 @@ fn without_advice(text: &str) -> String {
 
 /// `text` without the log lines that do not tell the caller why the run failed: those for debugging,
 /// and every one below the level of an error if the run's last words blame something else.
-fn without_asides(text: &str) -> String {
+fn without_minor_log_lines(text: &str) -> String {
     let is_below_error = |line: &str| level_below_error(line).is_some();
     let last_words = text.lines().rfind(|line| !is_below_error(line));
     let misleads = last_words.is_some_and(|line| {
@@ -157,7 +157,7 @@ fn without_failed_retries(text: &str) -> String {
 
 /// The line of `novel` that best says why a run crashed or hung. If none stands out, it is the last
 /// of `novel_errors`: standard output may end with part of a result, which says nothing.
-pub(super) fn dying_words(novel: &str, novel_errors: &str) -> Option<String> {
+pub(super) fn last_error_line(novel: &str, novel_errors: &str) -> Option<String> {
     static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:error|fatal)\b"));
     static SIGNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [

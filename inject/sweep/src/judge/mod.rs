@@ -14,7 +14,7 @@ mod results;
 use std::collections::{HashMap, HashSet};
 
 use contract::Contract;
-use crash::Death;
+use crash::CrashEvidence;
 use ends::BaselineEnds;
 use faultsweep_classifier::{Class, stated_status};
 use faultsweep_inject::python::without_tracebacks;
@@ -34,7 +34,7 @@ use crate::model::{
 
 /// What was done to a run.
 #[derive(Default)]
-pub(crate) struct Injected {
+pub(crate) struct InjectedFaults {
     /// The classes that the program was told of. Naming any of them is right.
     pub classes: Vec<Class>,
     /// The function that failed, if it is just one.
@@ -115,11 +115,13 @@ impl Judge {
         })
     }
 
-    pub fn judge(&self, run: &Facts, injected: &Injected) -> Finding {
+    pub fn judge(&self, run: &Facts, injected: &InjectedFaults) -> Finding {
         let novel = self.said.novel(&without_tracebacks(&run.first.said));
         let printed = NamedClass::of(&run.first, &novel, &self.said);
-        let told = self.exceptions.told(run, &injected.classes, &printed);
-        let (named, raised_at) = told.unwrap_or((printed, Stack::default()));
+        let from_exception = self
+            .exceptions
+            .class_and_raise_site(run, &injected.classes, &printed);
+        let (named, raised_at) = from_exception.unwrap_or((printed, Stack::default()));
         let mut finding = Finding {
             verdict: if self.compares_results {
                 Verdict::Recovered
@@ -166,43 +168,52 @@ impl Judge {
     fn worst_problem(
         &self,
         run: &Facts,
-        injected: &Injected,
+        injected: &InjectedFaults,
         finding: &mut Finding,
     ) -> Option<Problem> {
-        let (usual, log) = match run.role {
+        let (baseline, log) = match run.role {
             Role::Server | Role::Closure => (&self.logged, self.logged.novel(&log_of(run))),
             Role::Command => (&self.said, finding.novel.clone()),
         };
-        let dying_words =
-            || message::dying_words(&log, &usual.novel(&without_tracebacks(&run.stderr.text())));
+        let last_error_line = || {
+            message::last_error_line(
+                &log,
+                &baseline.novel(&without_tracebacks(&run.stderr.text())),
+            )
+        };
         if let Some(hang) = self.hang(run) {
-            (finding.key_line, finding.crash_frames) = (dying_words(), run.hang_frames.clone());
+            (finding.key_line, finding.crash_frames) = (last_error_line(), run.hang_frames.clone());
             return Some(Problem::Hang(hang));
         }
-        let death = self
+        let crash_evidence = self
             .ends
-            .death(run, &injected.classes, &log, self.exit_only)
-            .or_else(|| self.exceptions.death(run));
-        if let Some(death) = death.or_else(|| self.server_end(run, injected, &finding.novel, &log))
+            .crash_evidence(run, &injected.classes, &log, self.exit_only)
+            .or_else(|| self.exceptions.crash_evidence(run));
+        if let Some(crash_evidence) =
+            crash_evidence.or_else(|| self.server_end(run, injected, &finding.novel, &log))
         {
             let serves_on =
                 run.second.is_some() && !latest_answer(run).failed && !run.server.ended_by_itself;
-            if !(death.in_worker && serves_on && run.server.worker_ended_early) {
-                finding.key_line = death
+            if !(crash_evidence.in_worker && serves_on && run.server.worker_ended_early) {
+                finding.key_line = crash_evidence
                     .message
                     .as_deref()
                     .map(message::quote)
-                    .or_else(dying_words);
-                (finding.signal, finding.crash_frames, finding.throw_frames) =
-                    (death.signal, death.frames, death.throw_frames);
+                    .or_else(last_error_line);
+                (finding.signal, finding.crash_frames, finding.throw_frames) = (
+                    crash_evidence.signal,
+                    crash_evidence.frames,
+                    crash_evidence.throw_frames,
+                );
                 let last_words = finding.key_line.as_deref().unwrap_or_default();
                 finding.marks.extend(
-                    crash::is_deliberate(&death.crash, last_words).then_some(Mark::Deliberate),
+                    crash::is_deliberate(&crash_evidence.crash, last_words)
+                        .then_some(Mark::Deliberate),
                 );
-                return Some(Problem::Crash(death.crash));
+                return Some(Problem::Crash(crash_evidence.crash));
             }
             finding.marks.push(Mark::ReplacedWorker);
-            finding.worker_crash = Some(death.crash);
+            finding.worker_crash = Some(crash_evidence.crash);
         }
 
         let leak = self.leak(run, finding);
@@ -254,10 +265,10 @@ impl Judge {
     fn server_end(
         &self,
         run: &Facts,
-        injected: &Injected,
+        injected: &InjectedFaults,
         reply: &str,
         log: &str,
-    ) -> Option<Death> {
+    ) -> Option<CrashEvidence> {
         let names_it = |text: &str| match self.contract.covers(Class::DeviceLost) {
             true => [run.first.end, run.end].iter().any(|&end| {
                 self.contract
@@ -270,7 +281,7 @@ impl Judge {
             && run.end != End::Exited(0)
             && (names_it(reply) || names_it(log));
         let is_unexpected = run.server.ended_by_itself && !self.ends_by_itself && !asks_for_restart;
-        is_unexpected.then(|| Death::new(Crash::ServerEnded(run.end), false))
+        is_unexpected.then(|| CrashEvidence::new(Crash::ServerEnded(run.end), false))
     }
 
     fn leak(&self, run: &Facts, finding: &mut Finding) -> Option<Problem> {
@@ -316,7 +327,12 @@ impl Judge {
             })
     }
 
-    fn poison(&self, run: &Facts, injected: &Injected, finding: &mut Finding) -> Option<Poison> {
+    fn poison(
+        &self,
+        run: &Facts,
+        injected: &InjectedFaults,
+        finding: &mut Finding,
+    ) -> Option<Poison> {
         let Some(second) = &run.second else {
             return (self.answers_twice && run.first.status.is_some())
                 .then_some(Poison::EndedProcess(run.end));
@@ -349,7 +365,7 @@ impl Judge {
     fn misreport(
         &self,
         run: &Facts,
-        injected: &Injected,
+        injected: &InjectedFaults,
         finding: &mut Finding,
     ) -> Option<Misreport> {
         if !run.first.failed || (run.role == Role::Command && self.sanitizer_leak(run).is_some()) {
@@ -374,7 +390,7 @@ impl Judge {
     fn misreport_of(
         &self,
         run: &Facts,
-        injected: &Injected,
+        injected: &InjectedFaults,
         class: Class,
         finding: &Finding,
     ) -> Option<Misreport> {
@@ -443,18 +459,18 @@ impl Judge {
     }
 
     /// Whether work that a baseline gives the device was done without it, and the device not used again.
-    fn gave_up_device(&self, run: &Facts, injected: &Injected) -> bool {
+    fn gave_up_device(&self, run: &Facts, injected: &InjectedFaults) -> bool {
         injected.function.is_some_and(|function| {
             let of = |uses: &[Uses]| {
                 uses.iter()
                     .find(|uses| uses.api == function.api())
                     .map_or((0, 0), |uses| (uses.total, uses.after_fault))
             };
-            let ((usual, _), (total, after_fault)) = (of(&self.uses), of(&run.snapshot.uses));
+            let ((baseline, _), (total, after_fault)) = (of(&self.uses), of(&run.snapshot.uses));
             let failed_to_compute = function.get().can(Ability::Drop);
             after_fault == 0
-                && usual > 0
-                && (total < usual || failed_to_compute)
+                && baseline > 0
+                && (total < baseline || failed_to_compute)
                 && ![Api::Linked, Api::Host].contains(&function.api())
         })
     }

@@ -17,13 +17,13 @@ fn zeroed(line: &str) -> String {
 }
 
 /// What a line says of failure. Masking can hide it, as in `ret = 0` and `ret = -2`.
-type Meaning = (Class, Option<Status>);
+type StatedFailure = (Class, Option<Status>);
 
-fn meaning(line: &str) -> Meaning {
+fn stated_failure(line: &str) -> StatedFailure {
     (scan_text(line).class(), stated_status(line))
 }
 
-const NO_MEANING: Meaning = (Class::None, None);
+const NO_FAILURE: StatedFailure = (Class::None, None);
 
 /// The lines that the baselines printed.
 #[derive(Default)]
@@ -32,53 +32,53 @@ pub(crate) struct BaselineOutput {
     exact: HashSet<String>,
     /// The same with each digit made a zero, in order, so that a line's start can be looked up.
     starts: BTreeSet<String>,
-    meanings: HashMap<String, Vec<Meaning>>,
+    stated_failures: HashMap<String, Vec<StatedFailure>>,
     /// Lines with a meaning in which the baselines themselves differ, as words with gaps.
-    templates: Vec<(Vec<Option<String>>, Meaning)>,
+    templates: Vec<(Vec<Option<String>>, StatedFailure)>,
 }
 
 impl BaselineOutput {
     pub fn of(baselines: [&str; 2]) -> Self {
         /// Enough for any program's warnings, and few enough to pair them all.
         const MAX_PAIRED: usize = 200;
-        let mut usual = Self::default();
-        let meaningful = baselines.map(|text| {
-            let mut meaningful = Vec::new();
-            for line in lines(text).filter(|&line| usual.exact.insert(line.to_owned())) {
-                let entry = (mask(line), meaning(line));
-                if entry.1 != NO_MEANING
-                    && meaningful.len() < MAX_PAIRED
-                    && !meaningful.contains(&entry)
+        let mut baseline = Self::default();
+        let failure_lines = baselines.map(|text| {
+            let mut failure_lines = Vec::new();
+            for line in lines(text).filter(|&line| baseline.exact.insert(line.to_owned())) {
+                let entry = (mask(line), stated_failure(line));
+                if entry.1 != NO_FAILURE
+                    && failure_lines.len() < MAX_PAIRED
+                    && !failure_lines.contains(&entry)
                 {
-                    meaningful.push(entry.clone());
+                    failure_lines.push(entry.clone());
                 }
-                let known = usual.meanings.entry(entry.0).or_default();
+                let known = baseline.stated_failures.entry(entry.0).or_default();
                 if !known.contains(&entry.1) {
                     known.push(entry.1);
                 }
             }
-            meaningful
+            failure_lines
         });
-        usual.starts = usual.exact.iter().map(|line| zeroed(line)).collect();
+        baseline.starts = baseline.exact.iter().map(|line| zeroed(line)).collect();
         // An id of letters alone escapes the mask, but shows as a word that the baselines disagree on.
-        let [first, second] = &meaningful;
-        for (a, meaning) in first.iter().filter(|entry| !second.contains(entry)) {
+        let [first, second] = &failure_lines;
+        for (a, stated_failure) in first.iter().filter(|entry| !second.contains(entry)) {
             for (b, _) in second.iter().filter(|(b, other)| {
-                other == meaning && a.split(' ').count() == b.split(' ').count()
+                other == stated_failure && a.split(' ').count() == b.split(' ').count()
             }) {
                 let words = a
                     .split(' ')
                     .zip(b.split(' '))
                     .map(|(a, b)| (a == b).then(|| a.to_owned()));
-                usual.templates.push((words.collect(), *meaning));
+                baseline.templates.push((words.collect(), *stated_failure));
             }
         }
-        usual
+        baseline
     }
 
     fn holds(&self, line: &str) -> bool {
         let masked = mask(line);
-        let known = self.meanings.get(&masked);
+        let known = self.stated_failures.get(&masked);
         let fits = |words: &[Option<String>]| {
             words.len() == masked.split(' ').count()
                 && words
@@ -90,11 +90,11 @@ impl BaselineOutput {
             .templates
             .iter()
             .filter(|(words, _)| fits(words))
-            .map(|(_, meaning)| meaning);
-        let mut usual = known.into_iter().flatten().chain(templates).peekable();
-        usual.peek().is_some() && {
-            let own = meaning(line);
-            usual.any(|usual| *usual == own)
+            .map(|(_, stated_failure)| stated_failure);
+        let mut baseline = known.into_iter().flatten().chain(templates).peekable();
+        baseline.peek().is_some() && {
+            let own = stated_failure(line);
+            baseline.any(|baseline| *baseline == own)
         }
     }
 
@@ -107,13 +107,13 @@ impl BaselineOutput {
                 self.starts.range::<String, _>(..&own).next_back(),
                 self.starts.range::<String, _>(&own..).next(),
             ];
-            let shared = |usual: &String| {
-                let same = usual
+            let shared = |baseline: &String| {
+                let same = baseline
                     .bytes()
                     .zip(own.bytes())
                     .take_while(|(a, b)| a == b)
                     .count();
-                let (start, rest) = usual.split_at(usual.floor_char_boundary(same));
+                let (start, rest) = baseline.split_at(baseline.floor_char_boundary(same));
                 // The baseline's next word can begin as the new text does.
                 match rest.starts_with(char::is_alphanumeric) {
                     true => start.trim_end_matches(char::is_alphanumeric).len(),

@@ -3,7 +3,7 @@
 use faultsweep_classifier::Class;
 use faultsweep_inject::python::{Exception, Meaning, Origin};
 
-use super::crash::Death;
+use super::crash::CrashEvidence;
 use super::message::{NamedClass, quote};
 use crate::model::text::mask;
 use crate::model::{Crash, Difference, Facts, Role, Stack, UncaughtException};
@@ -21,7 +21,7 @@ fn is_failed_test(uncaught: &UncaughtException) -> bool {
 }
 
 /// The exception of the chain that says what happened.
-fn telling(uncaught: &UncaughtException) -> (Meaning, &Exception) {
+fn decisive_exception(uncaught: &UncaughtException) -> (Meaning, &Exception) {
     uncaught.exception.meaning()
 }
 
@@ -47,16 +47,16 @@ impl BaselineExceptions {
     }
 
     /// The crash that an exception shows by being a programming error.
-    pub fn death(&self, run: &Facts) -> Option<Death> {
+    pub fn crash_evidence(&self, run: &Facts) -> Option<CrashEvidence> {
         let is_bug = |uncaught: &&UncaughtException| {
-            telling(uncaught).0 == Meaning::Bug && !is_failed_test(uncaught)
+            decisive_exception(uncaught).0 == Meaning::Bug && !is_failed_test(uncaught)
         };
         let uncaught = self.new_in(run).find(is_bug)?;
-        let (_, bug) = telling(uncaught);
-        Some(Death {
+        let (_, bug) = decisive_exception(uncaught);
+        Some(CrashEvidence {
             frames: uncaught.frames.clone(),
             message: Some(bug.line()),
-            ..Death::new(
+            ..CrashEvidence::new(
                 Crash::Exception(Some(bug.name.clone())),
                 uncaught.pid != run.pid,
             )
@@ -66,7 +66,7 @@ impl BaselineExceptions {
     /// A test that got no error from what it called, and found the result wrong.
     pub fn failed_assertion(&self, run: &Facts) -> Option<Difference> {
         let is_about_result = |uncaught: &&UncaughtException| {
-            is_failed_test(uncaught) && telling(uncaught).0 == Meaning::Bug
+            is_failed_test(uncaught) && decisive_exception(uncaught).0 == Meaning::Bug
         };
         let line = self.new_in(run).find(is_about_result)?.exception.line();
         Some(Difference::plain(format!(
@@ -77,7 +77,7 @@ impl BaselineExceptions {
 
     /// What the exception that made a command fail tells its caller, and where it was raised.
     /// `printed` is the class of the text, which counts if the exception names no cause.
-    pub fn told(
+    pub fn class_and_raise_site(
         &self,
         run: &Facts,
         injected: &[Class],
@@ -101,7 +101,7 @@ impl BaselineExceptions {
         let uncaught = of_test
             .or_else(of_process)
             .filter(|_| run.role == Role::Command && run.first.failed)?;
-        let (meaning, exception) = telling(uncaught);
+        let (meaning, exception) = decisive_exception(uncaught);
         // A test runner prints source and docstrings, which are no evidence.
         let named = if meaning == Meaning::NoCause
             && uncaught.origin != Origin::Test

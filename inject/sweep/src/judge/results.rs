@@ -1,21 +1,21 @@
 //! The right results, as the baselines gave them.
 
-use super::compare::{Comparer, Normal};
+use super::compare::{Comparer, NormalisedResult};
 use crate::model::text::shell_word;
 use crate::model::{Answer, Difference, Facts, Options, Result};
 
 /// One result of an answer: standard output, or one `--output` file.
-struct Expected {
+struct ExpectedResult {
     /// For one of several files, its name.
     name: Option<String>,
     comparer: Comparer,
     /// What it is in the first answer, then in the second if there is one.
-    right: Vec<Normal>,
+    right: Vec<NormalisedResult>,
 }
 
 pub(crate) struct ExpectedResults {
     exit_only: bool,
-    each: Vec<Expected>,
+    each: Vec<ExpectedResult>,
 }
 
 impl ExpectedResults {
@@ -30,7 +30,7 @@ impl ExpectedResults {
             };
             let [first, second] = baselines.map(results);
             let comparer = comparer.trained_on(first.iter().chain(&second));
-            Expected {
+            ExpectedResult {
                 name: files.get(at).filter(|_| files.len() > 1).map(shell_word),
                 right: second
                     .iter()
@@ -47,9 +47,12 @@ impl ExpectedResults {
 
     /// Whether nothing is left to compare, once what is ignored has been taken out.
     pub fn is_empty(&self) -> bool {
-        self.each
-            .iter()
-            .all(|expected| expected.right.first().is_none_or(Normal::is_empty))
+        self.each.iter().all(|expected| {
+            expected
+                .right
+                .first()
+                .is_none_or(NormalisedResult::is_empty)
+        })
     }
 
     /// How a successful answer is wrong, if it is. Any but the first may match either usual answer.
@@ -71,7 +74,7 @@ impl ExpectedResults {
     }
 }
 
-impl Expected {
+impl ExpectedResult {
     fn difference(&self, answer: &Answer, at: usize, is_first: bool) -> Option<Difference> {
         let only_status = answer.status.is_some() && self.right.is_empty();
         match (
@@ -89,8 +92,8 @@ impl Expected {
             }
             (Some(result), None) => {
                 let result = self.comparer.normalise(result);
-                let usual = self.right.iter().take(if is_first { 1 } else { 2 });
-                let mut differences = usual
+                let baseline = self.right.iter().take(if is_first { 1 } else { 2 });
+                let mut differences = baseline
                     .map(|right| self.comparer.compare(right, &result))
                     .collect::<Option<Vec<_>>>()?;
                 differences

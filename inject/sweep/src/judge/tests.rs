@@ -13,8 +13,8 @@ fn expect(baselines: [Facts; 2]) -> Judge {
     Judge::new(baselines.each_ref(), &Options::default(), HashSet::new()).unwrap()
 }
 
-fn fault(class: Class, fired: bool) -> Injected {
-    Injected {
+fn fault(class: Class, fired: bool) -> InjectedFaults {
+    InjectedFaults {
         classes: vec![class],
         function: None,
         fired,

@@ -12,15 +12,15 @@ use crate::model::text::shell_word;
 use crate::model::{Error, Facts, Language, Result, code_in, hash_of};
 
 /// Changes whenever a file is written or replaced.
-type Stamp = Option<(u64, u64, i64, i64)>;
+type FileStamp = Option<(u64, u64, i64, i64)>;
 
-fn stamp(path: &Path) -> Stamp {
+fn stamp(path: &Path) -> FileStamp {
     let about = path.metadata().ok()?;
     Some((about.ino(), about.size(), about.mtime(), about.mtime_nsec()))
 }
 
 struct Module {
-    stamp: Stamp,
+    stamp: FileStamp,
     /// For a module that site ids depend on, its contents, so that a mere `touch` is no change.
     hash: Option<String>,
     /// Whether the command seems to write it anew each time, as one that builds first does.

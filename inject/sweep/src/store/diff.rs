@@ -28,7 +28,7 @@ struct Signature<'a> {
 }
 
 /// A cause, with what recognises it when its id has changed.
-struct Described<'a> {
+struct CauseFingerprint<'a> {
     cause: &'a Cause,
     signatures: HashSet<Signature<'a>>,
     /// The same, each with which of its function's calls each frame makes.
@@ -37,7 +37,7 @@ struct Described<'a> {
     calls: usize,
 }
 
-fn describe(report: &Report) -> Vec<Described<'_>> {
+fn fingerprints_of(report: &Report) -> Vec<CauseFingerprint<'_>> {
     fn signature<'a>(trial: &'a Trial, site: &'a Site) -> Signature<'a> {
         Signature {
             verdict: trial.verdict,
@@ -50,7 +50,7 @@ fn describe(report: &Report) -> Vec<Described<'_>> {
         .map(|found| (&found.0.id, found))
         .collect();
     let (mut calls_of_function, mut calls_of_site) = (HashMap::new(), HashMap::new());
-    let mut described = Vec::new();
+    let mut fingerprints = Vec::new();
     for cause in &report.causes {
         let members = || {
             cause
@@ -73,7 +73,7 @@ fn describe(report: &Report) -> Vec<Described<'_>> {
             });
             exact_signatures.insert((signature(trial, site), calls.clone()));
         }
-        described.push(Described {
+        fingerprints.push(CauseFingerprint {
             cause,
             signatures: members()
                 .map(|(trial, site)| signature(trial, site))
@@ -82,17 +82,17 @@ fn describe(report: &Report) -> Vec<Described<'_>> {
             calls: report.calls_in(&cause.location).len(),
         });
     }
-    described
+    fingerprints
 }
 
 impl<'a> Diff<'a> {
     /// Compares two reports that have been [tallied](Report::tally).
     pub fn between(old: &'a Report, new: &'a Report) -> Self {
-        let (old, new) = (describe(old), describe(new));
+        let (old, new) = (fingerprints_of(old), fingerprints_of(new));
         let (mut kept, mut unchanged) = (HashSet::new(), HashSet::new());
         for before in &old {
             // The same finding can lead to another id, as when a fix elsewhere shows who is to blame.
-            let is_same = |after: &&Described| {
+            let is_same = |after: &&CauseFingerprint| {
                 before.cause.id == after.cause.id
                     || !before.exact_signatures.is_disjoint(&after.exact_signatures)
             };
@@ -103,7 +103,7 @@ impl<'a> Diff<'a> {
         }
         // An id counts the calls before its own, so a call that was added or removed changes it.
         for before in &old {
-            let has_moved = |after: &&Described| {
+            let has_moved = |after: &&CauseFingerprint| {
                 before.calls != after.calls
                     && before.cause.location.symbol == after.cause.location.symbol
                     && !before.signatures.is_disjoint(&after.signatures)
@@ -118,8 +118,8 @@ impl<'a> Diff<'a> {
                 unchanged.insert(&after.cause.id);
             }
         }
-        let causes = |described: &[Described<'a>]| {
-            Vec::from_iter(described.iter().map(|one| one.cause)).into_iter()
+        let causes = |fingerprints: &[CauseFingerprint<'a>]| {
+            Vec::from_iter(fingerprints.iter().map(|one| one.cause)).into_iter()
         };
         let (unchanged, new) = causes(&new).partition(|cause| unchanged.contains(&cause.id));
         Self {

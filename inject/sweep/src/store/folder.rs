@@ -1,7 +1,7 @@
 //! The output folder. Whatever stops a sweep, each finished trial is in it.
 //!
-//! A trial goes into a journal as it ends. `report.json` is replaced whole, as often as is cheap,
-//! and reading a folder joins the two.
+//! A trial goes into a journal as it ends. `report.json` is rewritten less often, since that
+//! takes longer. Reading a folder joins the two.
 
 use std::collections::HashSet;
 use std::fs::{self, File};

@@ -12,7 +12,7 @@ use crate::model::{Captured, Difference, Error, HEAD_BYTES, Options, Result};
 
 /// A result in the form in which it is compared.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Normal {
+pub(crate) enum NormalisedResult {
     Text(String),
     /// Not text, or too long to keep.
     Opaque {
@@ -21,7 +21,7 @@ pub(crate) enum Normal {
     },
 }
 
-impl Normal {
+impl NormalisedResult {
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Text(text) if text.trim().is_empty())
     }
@@ -65,9 +65,9 @@ impl Comparer {
         }
     }
 
-    pub fn normalise(&self, result: &Captured) -> Normal {
+    pub fn normalise(&self, result: &Captured) -> NormalisedResult {
         let Some(whole) = result.whole() else {
-            return Normal::Opaque {
+            return NormalisedResult::Opaque {
                 bytes: result.total(),
                 digest: result.digest(),
             };
@@ -91,16 +91,21 @@ impl Comparer {
             None => canonical(whole).map_or(stripped, |json| strip(json.into_bytes())),
         };
         String::from_utf8(bytes).map_or_else(
-            |error| Normal::Opaque {
+            |error| NormalisedResult::Opaque {
                 bytes: error.as_bytes().len() as u64,
                 digest: blake3::hash(error.as_bytes()),
             },
-            Normal::Text,
+            NormalisedResult::Text,
         )
     }
 
-    pub fn compare(&self, expected: &Normal, actual: &Normal) -> Option<Difference> {
-        let (Normal::Text(expected), Normal::Text(actual)) = (expected, actual) else {
+    pub fn compare(
+        &self,
+        expected: &NormalisedResult,
+        actual: &NormalisedResult,
+    ) -> Option<Difference> {
+        let (NormalisedResult::Text(expected), NormalisedResult::Text(actual)) = (expected, actual)
+        else {
             return (expected != actual).then(|| {
                 Difference::plain(format!(
                     "expected {}, got {}; a result that is not UTF-8 or is over {} MiB must match exactly",
@@ -130,10 +135,10 @@ impl Comparer {
     }
 }
 
-fn describe(result: &Normal) -> String {
+fn describe(result: &NormalisedResult) -> String {
     match result {
-        Normal::Text(text) => format!("`{}`", one_line(text, 40)),
-        Normal::Opaque { bytes, digest } => {
+        NormalisedResult::Text(text) => format!("`{}`", one_line(text, 40)),
+        NormalisedResult::Opaque { bytes, digest } => {
             format!("{bytes} bytes with hash {}", &digest.to_hex()[..8])
         }
     }

@@ -12,13 +12,13 @@ use crate::model::{Captured, Context, End, Error, HEAD_BYTES, Result};
 use crate::run::process::Tree;
 
 /// The check of one result: standard output, or one `--output` file.
-pub(super) struct Check {
+pub(super) struct ResultCheck {
     script: String,
     /// A copy of the first result, which is given to the script to compare with.
     reference: Mutex<Option<PathBuf>>,
 }
 
-impl Check {
+impl ResultCheck {
     pub fn new(script: &str) -> Self {
         Self {
             script: script.to_owned(),

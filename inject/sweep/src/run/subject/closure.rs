@@ -26,9 +26,9 @@ struct Reply {
 }
 
 /// The side of a trial that calls the closure.
-pub(crate) struct Inside(State);
+pub(crate) struct TrialProcess(State);
 
-impl Inside {
+impl TrialProcess {
     /// Arms the trial's rules. Charges made before this are no sites.
     pub fn enter(state: State) -> Self {
         if linked::joined().is_some() {
@@ -127,7 +127,7 @@ fn facts_of(state: &State, mut tree: Tree, start: Instant, request: &Request) ->
 }
 
 /// Reruns this test program, which comes to the same sweep and then acts as its trial.
-pub(crate) struct Rerun {
+pub(crate) struct TestRerun {
     arguments: Vec<OsString>,
     /// A file with the reports of the sweeps that this test has already made.
     earlier: OsString,
@@ -136,7 +136,7 @@ pub(crate) struct Rerun {
 /// Names the file of earlier reports to a rerun test.
 pub(crate) const EARLIER_VARIABLE: &str = "FAULTSWEEP_EARLIER";
 
-impl Rerun {
+impl TestRerun {
     pub fn of_current_test(earlier: OsString) -> Result<Self> {
         // Both `cargo test` and nextest name a test's thread after it. On the main thread there is
         // no test harness, and the program is simply run again.
@@ -161,7 +161,7 @@ impl Rerun {
     }
 }
 
-impl Subject for Rerun {
+impl Subject for TestRerun {
     fn observe(&self, request: &Request) -> Result<Facts> {
         let state = State::create(&request.setup).context("make the trial state")?;
         let mut command = Command::new(std::env::current_exe().context("find the test program")?);
@@ -184,14 +184,14 @@ impl Subject for Rerun {
 }
 
 /// Forks this process for each run. Whoever makes one vouches that this is sound.
-pub(crate) struct Fork<'a>(pub &'a (dyn Fn(&Inside) + Sync));
+pub(crate) struct Fork<'a>(pub &'a (dyn Fn(&TrialProcess) + Sync));
 
 impl Subject for Fork<'_> {
     fn observe(&self, request: &Request) -> Result<Facts> {
         let state = State::create(&request.setup).context("make the trial state")?;
         let start = Instant::now();
         // SAFETY: see the type.
-        let tree = unsafe { Tree::fork(|| self.0(&Inside::enter(state.clone())), &state) };
+        let tree = unsafe { Tree::fork(|| self.0(&TrialProcess::enter(state.clone())), &state) };
         facts_of(&state, tree.context("fork")?, start, request)
     }
 }

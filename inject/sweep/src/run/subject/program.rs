@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use faultsweep_inject::{Setup, State, Watch};
 use faultsweep_ledger::LIMIT_VARIABLE;
 
-use super::check::Check;
+use super::check::ResultCheck;
 use super::forks::{self, ForkServer};
 use super::scratch::{Scratch, ScratchRoot};
 use super::{Request, Shim, Subject, server};
@@ -26,9 +26,9 @@ use crate::run::collect;
 use crate::run::process::Tree;
 
 /// One result of a run: standard output, or one `--output` file.
-struct Output {
+struct ResultSource {
     file: Option<PathBuf>,
-    check: Option<Check>,
+    check: Option<ResultCheck>,
     /// Whether a run has written the file, which shows that it is safe to remove.
     was_written: AtomicBool,
 }
@@ -38,7 +38,7 @@ pub struct Program {
     command: Vec<OsString>,
     shim: Shim,
     options: Options,
-    outputs: Vec<Output>,
+    outputs: Vec<ResultSource>,
     /// With `--import`, once the first run has shown whether runs can be forked.
     fork_server: OnceLock<Option<ForkServer>>,
     scratch_root: ScratchRoot,
@@ -79,9 +79,9 @@ impl Program {
         if jobs > 1 {
             server::refuse_fixed_port(options)?;
         }
-        let output = |file: Option<&PathBuf>| Output {
+        let output = |file: Option<&PathBuf>| ResultSource {
             file: file.cloned(),
-            check: options.check.as_deref().map(Check::new),
+            check: options.check.as_deref().map(ResultCheck::new),
             was_written: AtomicBool::new(false),
         };
         let outputs = match options.output_files() {
@@ -233,7 +233,7 @@ impl Program {
         limit: Duration,
         ask: impl FnOnce() -> Result<Answer>,
     ) -> Result<Answer> {
-        let before = |output: &Output| {
+        let before = |output: &ResultSource| {
             let path = PathBuf::from(scratch.fill(output.file.as_ref()?.as_os_str()));
             if output.was_written.load(Relaxed) {
                 // Where it is a link, the link is the user's and its target the result.
@@ -276,7 +276,7 @@ impl Subject for Program {
         self.import_once(&request.setup)?;
         let scratch = &self.begin_run()?;
         if let (Some(ready), Some(probe)) = (&self.options.ready, &self.options.probe) {
-            return server::Client {
+            return server::ServerClient {
                 program: self,
                 scratch,
                 ready,

@@ -51,7 +51,7 @@ pub(super) fn refuse_fixed_port(options: &Options) -> Result<()> {
 }
 
 /// Our side of one run of a server.
-pub(super) struct Client<'a> {
+pub(super) struct ServerClient<'a> {
     pub program: &'a Program,
     pub scratch: &'a Scratch,
     pub ready: &'a str,
@@ -130,10 +130,10 @@ fn growth(samples: &[MemoryInUse], requests: usize) -> u64 {
     total(&samples[last]).saturating_sub(total(&samples[last.saturating_sub(requests)]))
 }
 
-impl Client<'_> {
+impl ServerClient<'_> {
     pub fn observe(&self) -> Result<Facts> {
         if !self.program.port_checked.swap(true, Relaxed) {
-            self.refuse_a_stranger()?;
+            self.refuse_foreign_server()?;
         }
         let (start, limit) = (Instant::now(), self.request.time_limit);
         let sanitizer_logs = || self.scratch.take_sanitizer_logs();
@@ -294,7 +294,7 @@ impl Client<'_> {
     }
 
     /// Verdicts on a server that we did not start would be false.
-    fn refuse_a_stranger(&self) -> Result<()> {
+    fn refuse_foreign_server(&self) -> Result<()> {
         const PATIENCE: Duration = Duration::from_secs(1);
         let succeeds =
             |script| Ok::<_, Error>(!self.shell(script, None, Instant::now() + PATIENCE)?.failed);

@@ -5,9 +5,9 @@
 use std::collections::VecDeque;
 
 /// For each finding, one of its `choices`, or `None` if there is no room however the others move.
-pub(super) fn assign(choices: &[Vec<usize>], room: &[usize]) -> Vec<Option<usize>> {
+pub(super) fn assign(choices: &[Vec<usize>], capacity: &[usize]) -> Vec<Option<usize>> {
     let mut assigned: Vec<Option<usize>> = vec![None; choices.len()];
-    let mut holders = vec![Vec::new(); room.len()];
+    let mut holders = vec![Vec::new(); capacity.len()];
     for newcomer in 0..choices.len() {
         // A search for a free place, noting for each entry who would move into it.
         let mut mover = std::collections::HashMap::new();
@@ -17,7 +17,7 @@ pub(super) fn assign(choices: &[Vec<usize>], room: &[usize]) -> Vec<Option<usize
             for &entry in &choices[finding] {
                 if free.is_none() && !mover.contains_key(&entry) {
                     mover.insert(entry, finding);
-                    if holders[entry].len() < room[entry] {
+                    if holders[entry].len() < capacity[entry] {
                         free = Some(entry);
                     } else {
                         queue.extend(&holders[entry]);

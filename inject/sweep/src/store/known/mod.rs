@@ -184,12 +184,15 @@ impl Known {
             entries.sort_by_key(|&at| std::cmp::Reverse(self.0[at].1.verdict));
             entries
         };
-        let room: Vec<_> = self
+        let capacity: Vec<_> = self
             .0
             .iter()
             .map(|(_, entry)| entry.count.unwrap_or(usize::MAX))
             .collect();
-        let assigned = assign::assign(&findings.iter().map(accepting).collect::<Vec<_>>(), &room);
+        let assigned = assign::assign(
+            &findings.iter().map(accepting).collect::<Vec<_>>(),
+            &capacity,
+        );
 
         let options = &report.options;
         let narrowed = !(options.only.is_empty()

@@ -6,7 +6,7 @@ use super::{Entry, FORMAT, Known};
 use crate::model::{Report, Site};
 
 /// For each site, the symbol that the fewest other sites of its function share, innermost first.
-fn telling_symbols(sites: &[Site]) -> HashMap<&str, Option<&str>> {
+fn distinctive_symbols(sites: &[Site]) -> HashMap<&str, Option<&str>> {
     let mut sharers = HashMap::<_, usize>::new();
     for site in sites {
         site.symbols()
@@ -35,7 +35,7 @@ impl Known {
     pub fn missing_entries(&self, report: &Report, reason: &str) -> (String, usize) {
         let mut report = report.clone();
         self.apply(&mut report);
-        let symbols = telling_symbols(&report.sites);
+        let symbols = distinctive_symbols(&report.sites);
         let mut counts = BTreeMap::<_, usize>::new();
         for (trial, site) in report.findings().filter(|(trial, _)| trial.known.is_none()) {
             let entry = Entry {

@@ -1,4 +1,4 @@
-//! How a sweep or a squeeze stands, in the few words that head a report.
+//! The overall status of a sweep or a squeeze, which heads its report.
 
 use faultsweep_sweep::text::plural;
 use faultsweep_sweep::{Report, Squeeze, Verdict};
@@ -7,7 +7,7 @@ use serde::Serialize;
 /// The colour of a headline. Only what ran to its end and checked something is `Passed`.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Tone {
+pub enum StatusKind {
     Failed,
     Incomplete,
     Neutral,
@@ -15,12 +15,12 @@ pub enum Tone {
 }
 
 #[derive(Serialize)]
-pub struct Standing {
-    pub tone: Tone,
+pub struct ReportStatus {
+    pub tone: StatusKind,
     pub headline: String,
 }
 
-impl Standing {
+impl ReportStatus {
     pub fn of_sweep(report: &Report) -> Self {
         let trials = || report.trials.iter();
         let new = trials().filter(|trial| trial.is_new_finding()).count();
@@ -28,22 +28,25 @@ impl Standing {
         let new_findings = plural(new, "new finding");
         let (tone, headline) = if !report.complete {
             (
-                Tone::Incomplete,
+                StatusKind::Incomplete,
                 format!("Incomplete: {new_findings} so far"),
             )
         } else if new > 0 {
-            (Tone::Failed, new_findings)
+            (StatusKind::Failed, new_findings)
         } else if report.trials.is_empty() {
-            (Tone::Neutral, "No trial ran".to_owned())
+            (StatusKind::Neutral, "No trial ran".to_owned())
         } else if known > 0 {
-            (Tone::Passed, format!("No new findings, {known} known"))
+            (
+                StatusKind::Passed,
+                format!("No new findings, {known} known"),
+            )
         } else if trials().any(|trial| trial.verdict == Verdict::Unchecked) {
             (
-                Tone::Neutral,
+                StatusKind::Neutral,
                 "No findings, but some results are unchecked".to_owned(),
             )
         } else {
-            (Tone::Passed, "Every trial passed".to_owned())
+            (StatusKind::Passed, "Every trial passed".to_owned())
         };
         Self { tone, headline }
     }
@@ -53,16 +56,19 @@ impl Standing {
         let findings = verdicts().filter(|verdict| verdict.is_finding()).count();
         let bands = format!("{} with a finding", plural(findings, "band"));
         let (tone, headline) = if !squeeze.complete {
-            (Tone::Incomplete, format!("Incomplete: {bands} so far"))
+            (
+                StatusKind::Incomplete,
+                format!("Incomplete: {bands} so far"),
+            )
         } else if findings > 0 {
-            (Tone::Failed, bands)
+            (StatusKind::Failed, bands)
         } else if verdicts().any(|verdict| verdict == Verdict::Unchecked) {
             (
-                Tone::Neutral,
+                StatusKind::Neutral,
                 "No findings, but some results are unchecked".to_owned(),
             )
         } else {
-            (Tone::Passed, "Every limit passed".to_owned())
+            (StatusKind::Passed, "Every limit passed".to_owned())
         };
         Self { tone, headline }
     }
