@@ -9,7 +9,17 @@ use faultsweep_sweep::report::Folder;
 use faultsweep_sweep::text::shell_word;
 use faultsweep_sweep::{Hits, Mode, Options, Shard, Simulation};
 
-/// Fails each GPU call or large allocation of a program in turn, and says what reached its caller.
+/// Makes each GPU call or large allocation of a program fail in turn, and reports how the program
+/// handled it
+///
+/// A sweep first runs COMMAND twice with no fault. These baselines show its right result and its
+/// sites: a site is a function that can fail, with the stack that calls it. The sweep then runs one
+/// trial for each site and fault, and gives each trial a verdict. A verdict that shows a flaw, such
+/// as crashed, hung or leaked, is a finding. Findings that one edit would fix are grouped into a
+/// cause.
+///
+/// To see a sweep, run `faultsweep demo`. To sweep your own program, run `faultsweep -- ./program
+/// ARGS`.
 #[derive(Parser)]
 #[command(
     name = "faultsweep",
@@ -18,8 +28,9 @@ use faultsweep_sweep::{Hits, Mode, Options, Shard, Simulation};
     subcommand_negates_reqs = true,
     arg_required_else_help = true,
     subcommand_value_name = "SUBCOMMAND",
-    after_help = "Exit codes: 0 every trial passed or is known; 1 findings; 2 usage; \
-                  3 nothing could be tested; 70 faultsweep's own failure; 130 interrupted."
+    after_help = "Exit codes: 0 if every trial passed or its finding is known; 1 if there are new \
+                  findings; 2 if the command line or an input file is wrong; 3 if nothing could be \
+                  tested; 70 if faultsweep itself failed; 130 if it was interrupted."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -30,31 +41,42 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Sweep the built-in reference back end, which needs no GPU
+    /// Sweep a built-in example back end that has planted flaws. It needs no GPU
     Demo(OutputFolder),
-    /// Run a program once, with faults or a memory limit
+    /// Run a program once, with the faults or the memory limit that you choose
+    ///
+    /// The program keeps its standard input, output and error, and faultsweep exits with its exit
+    /// code. For example, `faultsweep run --fault vkAllocateMemory=out_of_memory,nth=3 --
+    /// ./program` fails its third Vulkan allocation.
     Run(RunArgs),
-    /// Run one trial of a sweep, or one limit of a squeeze, again
+    /// Repeat one trial of a stored sweep, or one limit of a stored squeeze
     Replay(ReplayArgs),
     /// Describe one cause or trial as Markdown, for a bug report
     Explain(ExplainArgs),
-    /// Say which causes a later sweep has fixed, added and kept
+    /// Compare two sweeps, and list the causes that are new, fixed and unchanged
+    ///
+    /// Exits with 1 if any cause is new.
     Diff(DiffArgs),
-    /// Find the smallest memory limit that works, and what happens below it
+    /// Find the smallest memory limit under which a program works, and show how it fails at lower
+    /// limits
     Squeeze(Box<SqueezeArgs>),
-    /// Say which failure a log shows
+    /// Find the failure that ended the run in a log, and its first cause
+    ///
+    /// Prints the failure's class, such as out_of_memory or device_lost, the whole line that shows
+    /// it with its line number, and what to do next. Where the log says so, it also prints whether
+    /// host or device memory ran out, and how much was asked for. An empty input gets a warning.
     Classify(ClassifyArgs),
-    /// List the GPUs that CUDA, HIP and Vulkan show
+    /// List the GPUs that CUDA, HIP and Vulkan find on this machine
     Devices(DevicesArgs),
-    /// Write a sweep's findings into a known file
+    /// Write a sweep's findings to a known file, so that --known accepts them in later sweeps
     Known(KnownArgs),
-    /// Join the output folders of shards
+    /// Merge the output folders of a sweep's shards (see --shard) into one report
     Merge(MergeArgs),
     /// Print a stored sweep's summary, and write its report files again
     Report(ReportArgs),
-    /// Print the completions for a shell
+    /// Print a shell's completion script
     Completions {
-        /// The shell
+        /// The shell to print the script for
         shell: clap_complete::Shell,
     },
     /// Print the manual page
@@ -67,14 +89,15 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct OutputFolder {
-    /// The output folder
+    /// The output folder, which holds the reports and each trial's log
     #[arg(long = "out", id = "out", value_name = "DIR", default_value = Folder::DEFAULT)]
     pub path: PathBuf,
 }
 
 impl OutputFolder {
-    /// The folder to read results from. A line copied from a CI job names a path of that machine, so
-    /// where there is none such, a folder of the same name in the working folder stands for it.
+    /// The folder to read results from. A command copied from a CI job names a path on that
+    /// machine. If the path does not exist here, a folder of the same name in the working folder is
+    /// used instead.
     pub fn stored(&self) -> &Path {
         let downloaded = self
             .path
@@ -84,7 +107,7 @@ impl OutputFolder {
         match downloaded {
             Some(here) if self.path.is_absolute() && !self.path.exists() => {
                 tracing::info!(
-                    "there is no {}, so {} is used",
+                    "there is no {} on this machine, so the folder {} is used instead",
                     shell_word(&self.path),
                     shell_word(here)
                 );
@@ -97,16 +120,21 @@ impl OutputFolder {
 
 #[derive(Args)]
 pub struct Apis {
-    /// The APIs to hook: vulkan, ggml, cuda, hip, linked, host [default: all that the program uses, but for host]
+    /// The APIs whose calls can fail: vulkan, ggml, cuda, hip, linked (the charges and fault points
+    /// of code that links faultsweep) or host (allocations of host memory) [default: all that the
+    /// program uses, except host]
     #[arg(long = "api", value_name = "API", value_delimiter = ',')]
     pub names: Vec<String>,
-    /// The smallest host request that can fail, in bytes or as in 1MiB [default: 64KiB]
+    /// With --api host, fail only allocations of at least this size, such as 4096 or 1MiB [default:
+    /// 64KiB]
     #[arg(long, value_name = "SIZE", value_parser = min_size)]
     pub min_size: Option<u64>,
-    /// Also fail the host requests of Python's start-up, and of its imports of libraries
+    /// With --api host, also fail the allocations that Python makes while it starts and imports
+    /// libraries
     #[arg(long)]
     pub include_imports: bool,
-    /// Give the program a stand-in CUDA device, whose kernels compute nothing [default size: 24GiB]
+    /// Run on a simulated CUDA device with SIZE of memory, so that no GPU is needed. Its kernels
+    /// compute nothing, so results are not checked [default size: 24GiB]
     #[arg(long, value_name = "cuda[:SIZE]")]
     pub simulate: Option<Simulation>,
 }
@@ -123,7 +151,8 @@ impl Apis {
 
 #[derive(Args)]
 pub struct KnownFile {
-    /// Accept the findings that this file lists
+    /// Accept the findings that this file lists, so that only new ones fail the sweep. `faultsweep
+    /// known` writes such a file
     #[arg(long = "known", id = "known", value_name = "FILE")]
     pub path: Option<PathBuf>,
 }
@@ -133,50 +162,62 @@ pub struct SweepArgs {
     #[command(flatten)]
     pub subject: SubjectArgs,
 
-    /// Classes, native errors, drop, hang, delay:MS or corrupt:nan|zero|bitflip|stale. An error may end in
-    /// +after or +deferred [default: out_of_memory,device_lost,unavailable,failed]
+    /// The faults to inject, separated by commas [default:
+    /// out_of_memory,device_lost,unavailable,failed]
+    ///
+    /// A fault is a failure class such as out_of_memory, a native error such as
+    /// CUDA_ERROR_OUT_OF_MEMORY, drop (the work is skipped, and the call succeeds), hang (the work
+    /// never ends), delay:MS, or corrupt:nan|zero|bitflip|stale (the result is spoilt).
+    ///
+    /// An error may end in +after (the call does its work, and then fails) or +deferred (the call
+    /// succeeds, and the next wait fails).
     #[arg(
         long,
         value_name = "FAULT",
         value_delimiter = ',',
-        help_heading = "The plan"
+        help_heading = "What to fail"
     )]
     pub faults: Vec<String>,
-    /// How long a fault lasts [default: all three]
-    #[arg(long, value_name = "MODE", value_delimiter = ',', help_heading = "The plan",
+    /// How long each fault lasts: once fails one call, repeat also fails the site's later calls,
+    /// and persistent fails every later call of that function [default: all three]
+    #[arg(long, value_name = "MODE", value_delimiter = ',', help_heading = "What to fail",
           value_parser = PossibleValuesParser::new(Mode::NAMES).try_map(|name| name.parse::<Mode>()))]
     pub modes: Vec<Mode>,
-    /// Sweep only the functions or labels that match
+    /// Sweep only the functions or labels that match, such as 'vkAllocate*'. A label is a buffer's
+    /// type, a charge's label or a fault point's name
     #[arg(
         long,
         value_name = "GLOB",
         value_delimiter = ',',
-        help_heading = "The plan"
+        help_heading = "What to fail"
     )]
     pub only: Vec<String>,
-    /// Which calls of each site to fail [default: the first and the last]
-    #[arg(long, help_heading = "The plan",
+    /// Which of each site's calls (its hits) get a trial [default: the first and the last]
+    #[arg(long, help_heading = "What to fail",
           value_parser = PossibleValuesParser::new(Hits::NAMES).try_map(|name| name.parse::<Hits>()))]
     pub hits: Option<Hits>,
-    /// With 2, also fail the sites that only an error path reaches, with the first fault in place
-    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "The plan", value_parser = clap::value_parser!(u8).range(1..=2))]
+    /// The most faults in one trial. With 2, a second fault is tried at each site that the program
+    /// reaches only while it handles the first
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "What to fail", value_parser = clap::value_parser!(u8).range(1..=2))]
     pub depth: u8,
     /// Also fail the calls that the system's own Vulkan layers make
-    #[arg(long, help_heading = "The plan")]
+    #[arg(long, help_heading = "What to fail")]
     pub layers: bool,
-    /// The memory of each device in every run, the baselines too, and with --api host of each process
-    #[arg(long, value_name = "SIZE", help_heading = "The plan", value_parser = faultsweep_ledger::parse_size)]
+    /// Limit each device's memory to SIZE in every run, including the baselines. With --api host,
+    /// limit each process's host memory too
+    #[arg(long, value_name = "SIZE", help_heading = "What to fail", value_parser = faultsweep_ledger::parse_size)]
     pub limit: Option<u64>,
-    /// Print the plan, and run no trial
-    #[arg(long, help_heading = "The plan", conflicts_with = "resume")]
+    /// Run the baselines, print the sites and the trials planned for them, and stop
+    #[arg(long, help_heading = "What to fail", conflicts_with = "resume")]
     pub list: bool,
 
     #[command(flatten, next_help_heading = "CI")]
     pub known: KnownFile,
-    /// Run only part K of N of the plan, with K from 0
+    /// Split the trials into N shards, and run only shard K, counting from 0. `faultsweep merge`
+    /// joins the results
     #[arg(long, value_name = "K/N", help_heading = "CI")]
     pub shard: Option<Shard>,
-    /// Go on with the interrupted sweep in the output folder
+    /// Continue the interrupted sweep in the output folder, and run only its missing trials
     #[arg(long, help_heading = "CI")]
     pub resume: bool,
 }
@@ -204,17 +245,19 @@ pub struct SqueezeArgs {
 /// How to run a program many times, and how to tell a right result.
 #[derive(Args)]
 pub struct SubjectArgs {
-    /// The program and its arguments. {port} and {dir} become a free port and a scratch folder
+    /// The program and its arguments. In each run, {port} is replaced by a free port and {dir} by a
+    /// new scratch folder
     #[arg(last = true, required = true, value_name = "COMMAND")]
     pub program: Vec<OsString>,
     #[command(flatten)]
     pub apis: Apis,
     #[command(flatten)]
     pub out: OutputFolder,
-    /// How many runs at once, or `auto` for one on each core
+    /// How many runs to make at the same time, or `auto` for one on each core
     #[arg(long, short, value_name = "N", default_value = "1", value_parser = jobs)]
     pub jobs: usize,
-    /// The time limit of each run, in seconds [default: 5 times the baseline, and at least 20]
+    /// The time limit of each run, in seconds. A trial that takes longer is hung [default: 5 times
+    /// the second baseline or 3 times the first, whichever is longer, and at least 20]
     #[arg(long, value_name = "S", value_parser = seconds)]
     pub timeout: Option<f64>,
     /// Give each run this file as standard input
@@ -223,46 +266,59 @@ pub struct SubjectArgs {
     /// A shell command that runs before each run, to undo what the last one left behind
     #[arg(long, value_name = "CMD")]
     pub reset: Option<String>,
-    /// Import these Python modules once, and fork each run of `python SCRIPT` or `python -m MODULE` from there
+    /// Save start-up time: import these Python modules once, and fork each run from that
+    /// interpreter. COMMAND must be `python SCRIPT` or `python -m MODULE`
     #[arg(long = "import", value_name = "MODULE", value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub imports: Vec<String>,
 
-    /// Compare no result: for test runners and programs that check themselves
-    #[arg(long, help_heading = "The result", conflicts_with_all = ["output", "ignore", "ignore_key", "nmse", "check"])]
+    /// Do not compare the result with the baselines'. Use this for test runners and programs that
+    /// check their own results
+    #[arg(long, help_heading = "Checking the result", conflicts_with_all = ["output", "ignore", "ignore_key", "nmse", "check"])]
     pub exit_only: bool,
-    /// The result is this file, not standard output. Give it once for each file
-    #[arg(long, value_name = "FILE", help_heading = "The result")]
+    /// Compare this file, instead of standard output, with the baselines'. Repeat the flag for
+    /// several files
+    #[arg(long, value_name = "FILE", help_heading = "Checking the result")]
     pub output: Vec<PathBuf>,
-    /// Leave the text that matches out of the result
+    /// Ignore the text that matches, such as a timing, when results are compared
     #[arg(
         long,
         value_name = "REGEX",
         allow_hyphen_values = true,
-        help_heading = "The result"
+        help_heading = "Checking the result"
     )]
     pub ignore: Vec<String>,
-    /// Leave this JSON key out of the result, at any depth
+    /// Ignore this JSON key, at any depth, when results are compared
     #[arg(
         long,
         value_name = "KEY",
         value_delimiter = ',',
-        help_heading = "The result"
+        help_heading = "Checking the result"
     )]
     pub ignore_key: Vec<String>,
-    /// Accept this normalised mean squared error in the result's numbers
-    #[arg(long, value_name = "TOL", value_parser = tolerance, help_heading = "The result")]
+    /// Let the result's numbers differ from the baselines' by this normalised mean squared error,
+    /// such as 1e-6
+    #[arg(long, value_name = "TOL", value_parser = tolerance, help_heading = "Checking the result")]
     pub nmse: Option<f64>,
-    /// A shell command that reads a result and exits 0 if it is right
-    #[arg(long, value_name = "CMD", help_heading = "The result", conflicts_with_all = ["ignore", "ignore_key", "nmse"])]
+    /// Judge results with this shell command. It gets the result as standard input and as the file
+    /// $FAULTSWEEP_RESULT, and a baseline's as the file $FAULTSWEEP_BASELINE. It exits with 0 if
+    /// the result is right
+    #[arg(long, value_name = "CMD", help_heading = "Checking the result", conflicts_with_all = ["ignore", "ignore_key", "nmse"])]
     pub check: Option<String>,
-    /// The program's own error contract for a class, in place of the classifier: CLASS=REGEX or CLASS=exit:N
-    #[arg(long, value_name = "CLASS=CONDITION", help_heading = "The result")]
+    /// Declare how the program must report a failure class, instead of having its message
+    /// classified: CLASS=REGEX for what it prints, or CLASS=exit:N for its exit code. For example,
+    /// out_of_memory=exit:12
+    #[arg(
+        long,
+        value_name = "CLASS=CONDITION",
+        help_heading = "Checking the result"
+    )]
     pub expect: Vec<String>,
 
-    /// A shell command that succeeds once the server is ready
+    /// A shell command that exits with 0 once the server is ready. It is retried until it does
     #[arg(long, value_name = "CMD", requires = "probe", help_heading = "Servers")]
     pub ready: Option<String>,
-    /// A shell command that sends a request and prints the response
+    /// A shell command that sends the server a request and prints the response, which is the run's
+    /// result
     #[arg(long, value_name = "CMD", requires = "ready", help_heading = "Servers")]
     pub probe: Option<String>,
 }
@@ -289,22 +345,25 @@ impl SubjectArgs {
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// A rule, TARGET=FAULT[,OPTION...]. Those in FAULTSWEEP_RULES apply too
+    /// Inject a fault by the rule TARGET=FAULT[,OPTION...], such as cuMemAlloc=out_of_memory,nth=3.
+    /// Repeat the flag for several rules. The rules in FAULTSWEEP_RULES apply too
     #[arg(long, value_name = "RULE")]
     pub fault: Vec<String>,
-    /// The memory of each device, and with --api host of each process, in bytes or as in 512MiB
+    /// Limit each device's memory to SIZE, in bytes or with a unit as in 512MiB. With --api host,
+    /// limit each process's host memory too
     #[arg(long, value_name = "SIZE", value_parser = faultsweep_ledger::parse_size)]
     pub limit: Option<u64>,
-    /// Refuse, and name, every allocation after the first computation
+    /// Refuse every allocation after the first computation, and print the site and size of each
     #[arg(long)]
     pub no_realloc: bool,
-    /// Exit with 3 if a rule never fires, or the limit refuses nothing
+    /// Exit with 3 if a rule never fires, or if the limit refuses no allocation
     #[arg(long)]
     pub must_fire: bool,
     /// If a process dies of a signal, print its stack
     #[arg(long)]
     pub crash_stack: bool,
-    /// Wait for each submit to finish
+    /// Wait for the device after each submit or kernel launch, so that an error shows at the call
+    /// that caused it
     #[arg(long)]
     pub serialize: bool,
     /// Log each call, fault, charge and release to this file, as JSON Lines
@@ -319,18 +378,21 @@ pub struct RunArgs {
 
 #[derive(Args)]
 pub struct ReplayArgs {
-    /// The trial's id, or its first digits. After a squeeze, limit-SIZE
+    /// The trial's id or its first digits, from a `replay:` line of the summary. After a squeeze,
+    /// limit-SIZE, such as limit-512MiB
     pub trial: String,
     #[command(flatten)]
     pub out: OutputFolder,
-    /// Run it under a debugger, whose words go before the command
+    /// Run the program under a debugger. CMD is put before the program's command, and is `gdb
+    /// --args` if left out
     #[arg(long, value_name = "CMD", num_args = 0..=1, require_equals = true, default_missing_value = "gdb --args")]
     pub debugger: Option<String>,
 }
 
 #[derive(Args)]
 pub struct ExplainArgs {
-    /// The id of a cause or a trial, or its first digits
+    /// The id of a cause or a trial, or its first digits. The summary's `more` lines give the ids
+    /// of causes
     pub id: String,
     #[command(flatten)]
     pub out: OutputFolder,
@@ -342,7 +404,7 @@ pub struct DiffArgs {
     pub old: PathBuf,
     /// The output folder of the later sweep
     pub new: PathBuf,
-    /// Print the three lists as JSON
+    /// Print the new, fixed and unchanged causes as JSON
     #[arg(long)]
     pub json: bool,
 }
@@ -352,7 +414,7 @@ pub struct ClassifyArgs {
     /// Print a line of JSON for each input
     #[arg(long)]
     pub json: bool,
-    /// The logs [default: standard input]
+    /// The logs to read, or - for standard input [default: standard input]
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
 }
@@ -362,18 +424,18 @@ pub struct DevicesArgs {
     /// Print the devices and the warnings as JSON
     #[arg(long)]
     pub json: bool,
-    /// How long a driver may take, in seconds [default: 30]
+    /// How long to wait for a driver to list its devices, in seconds [default: 30]
     #[arg(long, value_name = "S", value_parser = seconds)]
     pub timeout: Option<f64>,
 }
 
 #[derive(Args)]
 pub struct KnownArgs {
-    /// The file to write or add to [default: standard output]
+    /// The known file to create or add to [default: standard output]
     pub file: Option<PathBuf>,
     #[command(flatten)]
     pub out: OutputFolder,
-    /// The reason to give in each new entry
+    /// Why the findings are accepted. It is written into each new entry
     #[arg(long, value_name = "TEXT", default_value = "not triaged yet")]
     pub reason: String,
 }
@@ -391,7 +453,7 @@ pub struct MergeArgs {
 
 #[derive(Args)]
 pub struct ReportArgs {
-    /// The output folder, which --out can name too
+    /// The sweep's output folder. This is the same as --out DIR
     #[arg(value_name = "DIR", conflicts_with = "out")]
     pub folder: Option<PathBuf>,
     #[command(flatten)]
@@ -436,5 +498,5 @@ fn tolerance(text: &str) -> Result<f64, String> {
         .parse()
         .ok()
         .filter(|tolerance: &f64| tolerance.is_finite() && *tolerance >= 0.0);
-    tolerance.ok_or_else(|| "write a number from 0, such as 1e-6".to_owned())
+    tolerance.ok_or_else(|| "write a number that is 0 or more, such as 1e-6".to_owned())
 }

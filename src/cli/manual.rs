@@ -26,6 +26,7 @@ pub fn man() -> Result<u8> {
             Man::render_title,
             Man::render_name_section,
             Man::render_synopsis_section,
+            Man::render_description_section,
             Man::render_options_section,
         ] {
             section(&top, &mut page)?;

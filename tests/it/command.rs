@@ -65,7 +65,7 @@ fn a_wrong_command_line_is_a_usage_error_that_lists_what_is_possible() {
         ),
         ("--ignore '('", "regular expression"),
         ("--timeout 0", "above 0"),
-        ("--nmse nan", "a number from 0"),
+        ("--nmse nan", "a number that is 0 or more"),
         ("--shard 3/3", "K from 0"),
         ("--stdin missing", "cannot read --stdin missing"),
         ("--jobs 2 --output result", "{dir}"),
