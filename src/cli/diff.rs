@@ -24,7 +24,7 @@ pub fn main(args: &DiffArgs) -> Result<u8> {
         .filter(|(_, report)| !report.complete)
     {
         tracing::warn!(
-            "the sweep in {} did not run to its end, so it may lack causes",
+            "the sweep in {} did not run to its end, so some of its causes may be missing",
             shell_word(path)
         );
     }

@@ -37,7 +37,7 @@ pub fn main(args: &ExplainArgs) -> Result<u8> {
         }
         ref several => {
             return Err(Error::Usage(format!(
-                "{id} begins {} ids; give more digits",
+                "{} ids start with {id}; give more digits",
                 several.len()
             )));
         }

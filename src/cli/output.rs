@@ -91,7 +91,9 @@ impl ReportWriter<'_> {
         ));
         if report.judged_nothing() {
             return Err(Error::Untestable(
-                "no trial was judged: each fault had nothing to act on\nWiden --only or --faults."
+                "no trial was judged: each fault had nothing to act on, such as no result to \
+                 corrupt or no wait after a deferred error\nChoose more functions with --only, or \
+                 other faults with --faults."
                     .to_owned(),
             ));
         }

@@ -42,7 +42,9 @@ fn stored_program(plan: &Identity, options: &Options) -> Result<Program> {
     };
     if plan.command().is_empty() {
         return Err(Error::Usage(
-            "the report does not hold the command that was run".to_owned(),
+            "the report does not hold the command that was run, so it cannot be replayed; run the \
+             sweep or the squeeze again"
+                .to_owned(),
         ));
     }
     if options.simulate.is_some() {
@@ -100,8 +102,12 @@ fn trial(args: &ReplayArgs) -> Result<u8> {
     let mut report = Folder::read(args.out.stored())?;
     let before = find(&report, &args.trial)?.clone();
     let program = stored_program(&report.plan, &report.options)?;
-    let changed =
-        |what: String| Error::Usage(format!("{what}, and its site ids with it; sweep again"));
+    let changed = |what: String| {
+        Error::Usage(format!(
+            "{what}\nA trial names its site by an id that is \
+         valid for only one build, so sweep again."
+        ))
+    };
     if let Some(module) = report.plan.changed_module() {
         return Err(changed(format!(
             "the program has changed since the sweep ({})",
@@ -138,7 +144,9 @@ fn trial(args: &ReplayArgs) -> Result<u8> {
     }
     let Some((trial, run)) = survey.trial(&planned)? else {
         return Err(Error::Untestable(
-            "this time the fault had nothing to act on".to_owned(),
+            "this time the fault had nothing to act on, such as no result to corrupt or no wait \
+             after a deferred error, so there is no verdict"
+                .to_owned(),
         ));
     };
     show_log(&run, &format!("rule: {}", trial.rule));
@@ -175,7 +183,7 @@ fn find<'a>(report: &'a Report, id: &str) -> Result<&'a Trial> {
             "the report has no trial {id}; copy a `replay:` line from its summary"
         ))),
         _ => Err(Error::Usage(format!(
-            "{id} begins the ids of {}; give more digits",
+            "the ids of {} start with {id}; give more digits",
             plural(found.len(), "trial")
         ))),
     }

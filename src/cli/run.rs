@@ -52,7 +52,7 @@ pub fn main(args: &RunArgs) -> Result<u8> {
     let is_hooked = |api: &Api| setup.apis.contains(api) || *api == Api::Host;
     if asked && !snapshot.apis.iter().any(is_hooked) {
         tracing::warn!(
-            "no call seen, so nothing was changed; `faultsweep --list -- COMMAND` names the likely causes"
+            "no call seen, so no fault or limit was applied; `faultsweep --list -- COMMAND` names the likely causes"
         );
     }
     for what in snapshot
@@ -99,7 +99,8 @@ fn check_globs(rules: &[Rule], setup: &Setup) -> Result<()> {
         .filter(|_| !setup.apis.contains(&Api::Host))
     {
         Some(rule) => Err(Error::Usage(format!(
-            "`{}` matches only host functions, and a glob does that only with --api host",
+            "`{}` matches only host functions, which a glob can choose only with --api host; add \
+             that flag, or name the function exactly",
             rule.target
         ))),
         None => Ok(()),
@@ -175,8 +176,8 @@ fn report_refusals(snapshot: &Snapshot) {
     }
     if let Some(more @ 1..) = snapshot.refusals.len().checked_sub(SHOWN) {
         tracing::warn!(
-            "refusals at {} more; --events FILE logs them all",
-            plural(more, "site")
+            "allocations were also refused at {}; --events FILE logs them all",
+            plural(more, "more site")
         );
     }
 }

@@ -70,7 +70,8 @@ fn summarise(found: &Squeeze) {
     }
     if found.adapts {
         print(
-            "the program fits itself to its limit, so gaps were bisected, and a narrow band may lie unseen in one",
+            "the program fits itself to its limit, so some limits were chosen by bisection, which \
+             can miss a narrow range with another verdict",
         );
     }
     if found.simulated.is_some() {

@@ -44,7 +44,8 @@ pub fn main(args: &SweepArgs) -> Result<u8> {
             .any(|trial| trial.marks.contains(&Mark::DamagedState));
         if is_damaged && !has_culprit {
             tracing::warn!(
-                "the stored trials may have run in a damaged state, so the sweep starts again"
+                "the stored trials may have run after an earlier one damaged the files that runs \
+                 share, so the sweep starts again"
             );
         }
         !is_damaged || has_culprit

@@ -57,7 +57,7 @@ pub fn start_logging() {
         .with(targets)
         .init();
     if let Some(error) = wrong {
-        tracing::warn!("{LOG_VARIABLE} is not used: {error}");
+        tracing::warn!("{LOG_VARIABLE} is not used: {error}; set it to a level, such as `debug`");
     }
 }
 

@@ -360,7 +360,7 @@ fn refuse_retained(survey: &Survey) -> Result<()> {
         )
     });
     Err(Error::Untestable(format!(
-        "with no fault, the ledger does not end where it began. Never released:{}\n\
+        "with no fault, the closure does not release every charge that it makes. Never released:{}\n\
          Release them, or allow retained charges if they are meant to outlive the closure.",
         lines.collect::<String>()
     )))

@@ -47,13 +47,20 @@ pub fn squeeze(
             .map(|run| &run.snapshot.boundaries[..]),
     )
     .ok_or_else(|| {
-        Error::Untestable("the program allocates nothing that a limit applies to".to_owned())
+        Error::Untestable(
+            "the program allocates nothing that a limit applies to\nCheck that it \
+         uses the GPU. To limit its host memory, give --api host."
+                .to_owned(),
+        )
     })?;
     with_jobs(jobs, &|&limit| run_under(baselines, limit), |running| {
         while !search.untried.is_empty() {
             if search.runs() + search.untried.len() > MAX_RUNS {
                 return Err(Error::Untestable(format!(
-                    "the program has more than {MAX_RUNS} memory boundaries, which is the limit; give it a smaller job, or choose one API with --api"
+                    "the program has more than {MAX_RUNS} memory boundaries (limits at which an \
+                     allocation starts to fail), and a squeeze tries at most that \
+                     many\nGive it a smaller job, or choose one \
+                     API with --api."
                 )));
             }
             search

@@ -67,7 +67,8 @@ pub(super) fn next_step(
     match trial.problem_kind() {
         _ if trial.marks.contains(&Mark::Deliberate) => {
             let means = if language == Language::Rust { "allocate with `try_reserve` here" } else { "check the result here" };
-            format!("if the process should outlive a shortage, {means}, and {pass_on}; if not, accept this in a known file")
+            format!("if the process should survive running out of memory, {means}, and {pass_on}; \
+             if not, accept this in a known file")
         }
         ProblemKind::UncaughtException if location.is_python() && trial.signal.is_none() => {
             "fix this line, which goes wrong only after the failure; if it uses the failed call's result, check that first".to_owned()
@@ -101,7 +102,7 @@ pub(super) fn next_step(
         ProblemKind::Timeout => format!("check the result of {call}, put a limit on any retry, and wake whatever waits for the work"),
         ProblemKind::Deadlock => format!("release the lock, or signal the waiting thread, {release}"),
         ProblemKind::WrongResult if class.is_none() => {
- format!("no status shows this fault, so check the values themselves, as for NaN, and {pass_on}")
+ format!("no status shows this fault, so check the values themselves, such as for NaN, and {pass_on}")
  }
         ProblemKind::WrongResult => format!("check the status there, and {pass_on}"),
         ProblemKind::FailsAfterwards => format!("undo what the failed request changed, and give back its slot or context {release}"),
@@ -112,6 +113,7 @@ pub(super) fn next_step(
         ProblemKind::BrokeContract => format!("map the status of {call} to the error that --expect declares"),
         ProblemKind::Leak => format!("free it {release}"),
         ProblemKind::Growth => format!("free the failed request's memory {release}, and keep no reference to it or to its error"),
-        ProblemKind::NeverFired => "make the run repeatable, as with a fixed seed and one thread, or leave the site out with --only".to_owned(),
+        ProblemKind::NeverFired => "make the run repeatable, such as with a fixed seed and one \
+         thread, or leave the site out with --only".to_owned(),
     }
 }

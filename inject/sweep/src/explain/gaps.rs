@@ -29,7 +29,9 @@ pub(crate) fn baseline_gaps(baselines: [&Facts; 2], apis: &[Api], repeats: bool)
     let mut gaps = Vec::from_iter(first.intersection(&second).map(|program| Gap {
         kind: GapKind::UnhookedProcess,
         detail: format!(
-            "{} ran without hooks, so none of its calls was tried; it may be static or set-uid, or be started with a cleared environment by a program that is",
+            "{} ran without hooks, so none of its calls was tried; the hooks cannot load into a \
+             static or set-uid program, or into one that such a program starts with a cleared \
+             environment",
             one_line(program, 200)
         ),
     }));
@@ -38,9 +40,13 @@ pub(crate) fn baseline_gaps(baselines: [&Facts; 2], apis: &[Api], repeats: bool)
         kind: GapKind::UnknownInterface,
         detail: one_line(what, 400),
     }));
-    gaps.extend(snapshot.left_out_imports.then(|| Gap {
-        kind: GapKind::ImportSites,
-        detail: "the host requests of Python's start-up, and of its imports of libraries, were left out (--include-imports tries them)".to_owned(),
+    gaps.extend(snapshot.left_out_imports.then(|| {
+        Gap {
+            kind: GapKind::ImportSites,
+            detail: "the host allocations that Python makes while it starts and imports libraries \
+         were left out (--include-imports tries them)"
+                .to_owned(),
+        }
     }));
     let is_loaded = |library: &str| {
         snapshot
@@ -56,9 +62,14 @@ pub(crate) fn baseline_gaps(baselines: [&Facts; 2], apis: &[Api], repeats: bool)
         kind: GapKind::NoAllocationSeen,
         detail: format!("{api} is loaded but showed no allocation: the program does not use it, or reaches it in a way that the hooks miss"),
     }));
-    gaps.extend((!repeats).then(|| Gap {
-        kind: GapKind::NoRepeats,
-        detail: "the server fails when its request is repeated with no fault, so what each failure leaves behind was not looked for".to_owned(),
+    gaps.extend((!repeats).then(|| {
+        Gap {
+            kind: GapKind::NoRepeats,
+            detail:
+                "the server fails when its request is repeated with no fault, so the sweep did \
+         not check whether its memory grows with each failed request"
+                    .to_owned(),
+        }
     }));
     gaps
 }
@@ -99,7 +110,7 @@ pub(crate) fn allocator_gap(sites: &[Site], baseline: &Facts, apis: &[Api]) -> O
     Some(Gap {
         kind: GapKind::UnseenAllocator,
         detail: format!(
-            "{}, whose requests the hooks cannot see; only its calls of mmap can fail",
+            "{}, whose requests the hooks cannot see; only that allocator's calls of mmap can be made to fail",
             own.filter(|_| apis.contains(&Api::Host))?
         ),
     })
@@ -110,7 +121,8 @@ pub(crate) fn allocator_gap(sites: &[Site], baseline: &Facts, apis: &[Api]) -> O
 pub(crate) fn damaged_state_gap(disagreement: &str, culprit: Option<(&str, usize)>) -> Gap {
     let detail = match culprit {
         Some((trial, left_out)) => format!(
-            "{} left out, because trial {trial} damaged the state that runs share; repair it, and give --reset CMD to run the rest",
+            "{} left out, because trial {trial} damaged the files or other state that runs share; \
+             repair that, and give --reset CMD to run the rest",
             plural(left_out, "trial")
         ),
         None => format!(
@@ -150,7 +162,9 @@ pub(super) fn update(report: &mut Report) {
         .for_each(|trial| _ = untried.remove(&trial.site));
     if !untried.is_empty() {
         let why = match report.options.depth {
-            Some(2..) => "they follow a finding or a second fault, or the options leave them out",
+            Some(2..) => {
+                "they are reached only after a finding or a second fault, or the options leave them out"
+            }
             _ if report.command.is_empty() => "a depth of 2 tries them",
             _ => "--depth 2 tries them",
         };

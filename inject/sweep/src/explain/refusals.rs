@@ -17,11 +17,11 @@ pub fn check_success(run: &Facts, limit: Duration) -> Result<()> {
     let message = if let Some(last_try) = &run.last_ready_try {
         unready(run, last_try, seconds, &output())
     } else if let Some(panic) = &run.panic {
-        format!("the closure panics with no fault: {panic}")
+        format!("the closure panics with no fault: {panic}\nMake it succeed without a fault first.")
     } else if run.role == Role::Closure && run.first.status.is_none() {
         format!(
-            "the closure gave no answer with no fault ({}){}\nEach trial reruns the test, which must come to this \
-             sweep every time, on the test's own thread.",
+            "the closure gave no answer with no fault ({}){}\nEach trial reruns the test, so the \
+             test must reach this sweep every time, on the test's own thread.",
             run.end,
             output()
         )
@@ -50,13 +50,14 @@ fn unready(run: &Facts, last_try: &str, seconds: f64, output: &str) -> String {
         .iter()
         .any(|sign| said.contains(sign));
     let advice = if taken {
-        "Its port is taken. Write {port} for the port in the command, --ready and --probe."
+        "Its port is taken. Write {port} in place of the port number in the command, --ready and \
+         --probe, and each run will get a free port."
     } else {
         "Check that --ready succeeds against the server by hand, and that both use the same port. If it is only slow, raise --timeout."
     };
     match run.end {
         End::TimedOut => format!(
-            "the server never got ready in {seconds} s. It printed:{output}\n--ready last gave:{}\n{advice}",
+            "the server never got ready in {seconds} s. It printed:{output}\nThe last try of --ready gave:{}\n{advice}",
             quoted_tail(last_try)
         ),
         end => format!("the server ended before it was ready ({end}){output}\n{advice}"),
@@ -72,33 +73,37 @@ fn failed(role: Role, answer: &Answer, seconds: f64) -> String {
     let said = quoted_tail(&answer.said);
     match (answer.end, answer.status) {
         (_, Some(status)) => format!(
-            "{who} returns {status:?} with no fault{said}\nMake it return {:?} first.",
+            "{who} returns {status:?} with no fault{said}\nMake it return {:?} without a fault first.",
             Status::Success
         ),
         (End::TimedOut, _) => format!(
-            "{who} did not end in {seconds} s with no fault{said}\nRaise --timeout. A server needs --ready and --probe, \
-             and a program that reads input needs --stdin FILE."
+            "{who} did not end in {seconds} s with no fault{said}\nRaise --timeout if it is only \
+             slow. A server needs --ready and --probe, and a program that reads input needs \
+             --stdin FILE."
         ),
         (End::Deadlocked, _) => format!(
             "{who} is {}, with no fault{said}\nMake it finish by itself first.",
             answer.end
         ),
         (End::Flooded, _) => format!(
-            "{who} was {} with no fault{said}\nGive it a job that ends.",
+            "{who} was {} with no fault{said}\nGive it a job that ends, since a sweep runs it many times.",
             answer.end
         ),
         (End::Exited(0), _) => format!(
-            "{who} got a response with an error, with no fault{said}\nMake it succeed first."
+            "{who} got a response with an error, with no fault{said}\nMake the request succeed without faultsweep first."
         ),
         (end, _)
             if role == Role::Server && answer.result().is_none_or(|result| result.total() == 0) =>
         {
             format!(
-                "{who} fails with no fault ({end}), and shows no response{said}\nWith curl, use `curl -sS --fail-with-body`."
+                "{who} fails with no fault ({end}), and shows no response{said}\nThe probe must \
+                 print the server's response. With curl, use `curl -sS --fail-with-body`."
             )
         }
         (end, _) => format!(
-            "{who} fails with no fault ({end}){said}\nMake it succeed by itself first. It gets no input unless you give --stdin FILE."
+            "{who} fails with no fault ({end}){said}\nA sweep needs a command that exits with 0 \
+             when nothing is injected, so make it succeed by itself first. It gets no input \
+             unless you give --stdin FILE."
         ),
     }
 }
@@ -110,7 +115,10 @@ pub fn check_calls(run: &Facts, wanted: &[Api], language: impl FnOnce() -> Langu
     }
     if run.role == Role::Closure {
         return Err(Error::Untestable(
-            "no call seen: the closure makes no charge and passes no point".to_owned(),
+            "no call seen: the closure makes no charge and passes no point, so there is nothing \
+             to fail\nCharge its allocations to a pool, or declare a fault point where it can \
+             fail."
+                .to_owned(),
         ));
     }
     let names = |apis: &[Api]| {
@@ -134,11 +142,12 @@ pub fn check_calls(run: &Facts, wanted: &[Api], language: impl FnOnce() -> Langu
         message += &format!("\n  It does use other APIs: try --api {}.", names(&others));
     }
     message += if !wanted.contains(&Api::Host) {
-        "\n  A program that computes on the CPU has host memory to fail: try --api host."
+        "\n  If the program computes on the CPU, try --api host, which fails its large allocations of host memory."
     } else if run.snapshot.left_out_imports {
-        "\n  Host: only requests from --min-size up count, and not those of Python's start-up and imports; lower it, or give --include-imports."
+        "\n  Host: allocations smaller than --min-size are left out, and so are those of Python's \
+         start-up and imports. Lower --min-size, or give --include-imports."
     } else {
-        "\n  Host: only requests from --min-size up count; lower it."
+        "\n  Host: allocations smaller than --min-size are left out. Lower --min-size."
     };
     for what in run
         .snapshot
@@ -176,7 +185,7 @@ pub fn check_calls(run: &Facts, wanted: &[Api], language: impl FnOnce() -> Langu
     for (_, cause) in causes.iter().filter(|(api, _)| wanted.contains(api)) {
         message += &format!("\n  {cause}");
     }
-    message += "\n  Any API: the program must be neither static nor set-uid.";
+    message += "\n  Any API: the hooks are loaded with LD_PRELOAD, so the program must be neither static nor set-uid.";
     Err(Error::Untestable(message))
 }
 
@@ -187,7 +196,8 @@ pub fn check_outputs(run: &Facts, options: &Options) -> Result<()> {
     let mut files = options.output_files().iter().zip(&run.first.results);
     match files.find(|(_, result)| result.is_none()) {
         Some((path, _)) => Err(Error::Untestable(format!(
-            "the run did not write --output {}\nCheck the path: it is relative to this folder.",
+            "the run did not write --output {}\nCheck that the program writes this file. A \
+             relative path starts at the working folder.",
             path.display()
         ))),
         None => Ok(()),
@@ -203,9 +213,14 @@ pub fn empty_result(run: &Facts) -> Error {
     };
     Error::Untestable(match run.first.results.iter().flatten().any(has_text) {
         true => format!(
-            "the result is empty once ignored text and keys are left out, so a wrong one could not be seen\nIgnore less. {RESULT_ADVICE}"
+            "the result is empty once ignored text and keys are left out, so a wrong one could \
+             not be seen\nMake --ignore and --ignore-key match less. {RESULT_ADVICE}"
         ),
-        false => format!("the result is empty, so a wrong one could not be seen\n{RESULT_ADVICE}"),
+        false => format!(
+            "the result is empty, so a wrong one could not be seen\nEach trial's \
+         result is compared with that of a run with no fault. By default, the result is standard \
+         output. {RESULT_ADVICE}"
+        ),
     })
 }
 
@@ -214,8 +229,9 @@ pub fn disagreement(role: Role, difference: &Difference) -> Error {
     let advice = match role {
         Role::Closure => "Return only what is the same on every run.".to_owned(),
         Role::Command | Role::Server => format!(
-            "Fix the program's seed, or leave out what varies with --ignore REGEX or --ignore-key KEY. Numbers can have a \
-             tolerance, --nmse TOL{}. --check CMD and --exit-only compare nothing themselves.",
+            "Fix the program's seed, or leave out what varies with --ignore REGEX or --ignore-key \
+             KEY. If only numbers vary, give them a tolerance with --nmse TOL{}. Or judge the \
+             result with your own --check CMD, or compare no result with --exit-only.",
             difference
                 .nmse
                 .map_or_else(String::new, |nmse| format!(" (these differ by {nmse:.1e})"))
@@ -247,7 +263,9 @@ pub fn limit_without_effect(limit: u64, language: Language) -> Error {
         _ => "create the root pool with the flag FAULTSWEEP_POOL_ENV",
     };
     Error::Untestable(format!(
-        "a limit of {limit} bytes has no effect on the program; in linked code, {advice}"
+        "a limit of {limit} bytes has no effect on the program, which allocated more and was not \
+         refused\nIf the program links faultsweep, its pools must read the limit from the \
+         environment: {advice}."
     ))
 }
 
@@ -258,7 +276,8 @@ pub fn damaged_state(role: Role, disagreement: &str) -> Error {
             "Have the closure make the files that it needs, in a new folder each time."
         }
         Role::Command | Role::Server => {
-            "Repair the state, and give --reset CMD to restore it before each run. Runs that overlap (--jobs) must keep their files in {dir}."
+            "Restore the files that the trials changed, and give --reset CMD to restore them \
+             before each run. Runs that overlap (--jobs) must keep their files in {dir}."
         }
     };
     Error::Untestable(format!(

@@ -78,7 +78,7 @@ pub(crate) fn check_served(run: &Facts, options: &Options) -> Result<()> {
         .any(|sample| sample.api == Api::Cuda);
     if !allocates && !run.snapshot.simulation.static_runtimes.is_empty() {
         return Err(Error::Untestable(
-            "the program did not get to use the device".to_owned(),
+            "the program did not get to use the device: it allocated no memory on the simulated CUDA device".to_owned(),
         ));
     }
     Ok(())

@@ -296,17 +296,17 @@ impl Report {
             (
                 count(|trial| trial.flaky),
                 "trial",
-                "flaky: the attempts disagreed",
+                "flaky: repeated attempts gave different verdicts",
             ),
             (
                 count(|trial| trial.verdict == Verdict::Unchecked),
                 "trial",
-                "unchecked: no result was compared, so no pass",
+                "unchecked: no result was compared, so success does not count as a pass",
             ),
             (
                 self.void_trials,
                 "trial",
-                "left out: the fault had nothing to act on",
+                "left out: the fault had nothing to act on, such as no result to corrupt or no wait after a deferred error",
             ),
             (
                 count(|trial| trial.marks.contains(&Mark::GaveUpDevice)),

@@ -101,7 +101,9 @@ fn gaps_of(chosen: &[&BaselineSite], of_layers: &[&BaselineSite], hits: Option<H
         let tried = match hits {
             None => format!("up to {MOST_HITS_BETWEEN} hits of each were tried"),
             Some(Hits::All) => "every steady hit was tried".to_owned(),
-            Some(_) => "without --hits, the hits between would be tried".to_owned(),
+            Some(_) => {
+                "leave out --hits to try the hits between the first and the last too".to_owned()
+            }
         };
         let detail = format!(
             "the stack of {} could not be unwound past {modules}, so one site may stand for several callers; {tried}",
@@ -140,9 +142,10 @@ impl Plan {
         if chosen.is_empty() {
             let called = BTreeSet::from_iter(called().map(|seen| seen.site.target()));
             let widen = if of_layers.is_empty() {
-                "Widen --only or --faults"
+                "Choose more functions with --only, or other faults with --faults"
             } else {
-                "Give --layers, or widen --faults"
+                "Only the system's Vulkan layers make calls that match. Give --layers to fail \
+                 those, or choose other faults with --faults"
             };
             return Err(Error::Untestable(format!(
                 "the plan is empty: no chosen site can have one of the faults\n{widen}. The program calls: {}",

@@ -85,9 +85,9 @@ impl Scope {
             .map(|function| function.get().name)
             .collect();
         let able = if able.is_empty() {
-            "No function can".to_owned()
+            "No function of any API can give it.".to_owned()
         } else {
-            format!("These can: {}", able.join(", "))
+            format!("These functions can: {}", able.join(", "))
         };
         Err(Error::Usage(format!(
             "no function chosen by --api and --only can give `{fault}`\n{able}"
@@ -105,7 +105,7 @@ impl Scope {
         };
         let mut message = match Target::Function(glob.clone()).functions() {
             Ok(functions) => format!(
-                "--only `{glob}` is in {}, which --api leaves out",
+                "--only `{glob}` is in {}, which --api leaves out; add that API to --api",
                 functions[0].api()
             ),
             Err(error) => format!("in --only: {error}"),

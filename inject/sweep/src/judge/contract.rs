@@ -32,7 +32,7 @@ fn parse(text: &str) -> Result<(Class, Condition), String> {
         .find(|class| class.to_string() == name)
         .ok_or_else(|| {
             format!(
-                "`{name}` is no class; the classes are {}",
+                "`{name}` is not a failure class; the classes are {}",
                 CLASSES.map(|class| class.to_string()).join(", ")
             )
         })?;
@@ -41,7 +41,7 @@ fn parse(text: &str) -> Result<(Class, Condition), String> {
             code.parse()
                 .ok()
                 .filter(|&code| code != 0)
-                .ok_or("a failure's exit code is from 1 to 255")?,
+                .ok_or("write an exit code from 1 to 255 after `exit:`")?,
         ),
         None if condition.is_empty() => {
             return Err("an empty regular expression would accept any failure".to_owned());
@@ -51,9 +51,9 @@ fn parse(text: &str) -> Result<(Class, Condition), String> {
                 .multi_line(true)
                 .crlf(true)
                 .build();
-            Condition::Prints(
-                regex.map_err(|error| format!("it is no regular expression: {error}"))?,
-            )
+            Condition::Prints(regex.map_err(|error| {
+                format!("the condition is not a valid regular expression: {error}")
+            })?)
         }
     };
     Ok((class, condition))

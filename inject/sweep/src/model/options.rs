@@ -184,7 +184,7 @@ impl Options {
         };
         let show = |value: &Value| match value {
             Value::Null | Value::Bool(false) => "none".to_owned(),
-            Value::Bool(true) => "it".to_owned(),
+            Value::Bool(true) => "the flag".to_owned(),
             Value::Array(values) if values.is_empty() => "none".to_owned(),
             Value::Array(values) => {
                 format!("`{}`", Vec::from_iter(values.iter().map(word)).join(","))
@@ -243,7 +243,7 @@ impl Options {
             .find(|(_, is_given)| *is_given && !setup.hooks_host())
         {
             Some((flag, _)) => Err(Error::Usage(format!(
-                "{flag} is about host memory, so it needs --api host"
+                "{flag} applies only to host memory, so it needs --api host"
             ))),
             None => Ok(()),
         }

@@ -124,7 +124,7 @@ impl Report {
     /// Why `stored` is of another plan, if it is.
     pub fn plan_difference(&self, stored: &Self) -> Option<String> {
         let options = || self.options.difference(&stored.options);
-        let unknown = || "a library has another name".to_owned();
+        let unknown = || "the program or one of its libraries has a different file name".to_owned();
         (self.plan.id != stored.plan.id).then(|| {
             self.plan
                 .difference(&stored.plan)

@@ -107,7 +107,8 @@ impl Options {
             .find(|fault| matches!(fault.effect, Effect::Drop | Effect::Corrupt(_)));
         match flag.or(silent.map(|fault| format!("--faults {fault}"))) {
             Some(option) => Err(Error::Usage(format!(
-                "{option} cannot go with --simulate: kernels compute nothing there, so no result is compared"
+                "{option} cannot go with --simulate: the simulated device's kernels compute \
+                 nothing, so no result is compared; leave out one of the two"
             ))),
             None => Ok(()),
         }

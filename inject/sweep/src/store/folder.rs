@@ -300,7 +300,7 @@ fn read_stored<T>(
     let file = folder.join(name);
     if !file.exists() {
         return Err(Error::Usage(format!(
-            "{} holds no {name}; name the output folder of a {writer}",
+            "{} holds no {name}; run a {writer} first, or name the output folder that one wrote",
             shell_word(folder)
         )));
     }
@@ -335,7 +335,7 @@ impl Report {
             .find(|trial| !sites.contains(&trial.site))
         {
             Some(trial) => Err(format!(
-                "trial {} names a site that the report lacks",
+                "trial {} names a site that the report lacks, so the report is damaged; sweep again",
                 shell_word(&trial.id)
             )),
             None => Ok(report),

@@ -31,7 +31,8 @@ pub fn merge(shards: Vec<(&Path, Report)>) -> Result<Report> {
             return refuse(
                 path,
                 format!(
-                    "it is of another plan than {}: {difference}",
+                    "it ran another plan than {}: {difference}\nRun every shard with the same \
+                     command, options and build.",
                     shell_word(first_path)
                 ),
             );
@@ -58,7 +59,7 @@ pub fn merge(shards: Vec<(&Path, Report)>) -> Result<Report> {
         .collect();
     if !missing.is_empty() {
         return Err(Error::Usage(format!(
-            "cannot merge: shards are missing: {}",
+            "cannot merge: shards are missing: {}\nName the output folder of every shard.",
             missing.join(", ")
         )));
     }

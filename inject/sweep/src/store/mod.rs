@@ -13,7 +13,7 @@ pub use merge::merge;
 /// Refuses a stored file whose format is not one that this release reads.
 fn check_format(found: u64, newest: u32) -> Result<(), String> {
     match found {
-        0 => Err("there is no format 0".to_owned()),
+        0 => Err("it has format 0, but format numbers start at 1".to_owned()),
         _ if found <= newest.into() => Ok(()),
         _ => Err(format!(
             "it has format {found}, but this faultsweep reads up to format {newest}; use a newer faultsweep"

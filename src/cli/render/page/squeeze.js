@@ -7,7 +7,8 @@ const PICTURE = { width: 1200, leastColumn: 110, leastBand: 3, scale: [22, 54], 
 /** The last band has no end, and is drawn as this share of all that is below it. */
 const OPEN_END = 0.12;
 
-const ADAPTS = "The program fits itself to its limit, so gaps were bisected, and a narrow band may lie unseen in one.";
+const ADAPTS =
+  "The program fits itself to its limit, so some limits were chosen by bisection, which can miss a narrow range with another verdict.";
 
 /**
  * The bands, with one called `untried` in each gap that an unfinished squeeze has left.

@@ -32,7 +32,11 @@ impl TrialProcess {
     /// Arms the trial's rules. Charges made before this are no sites.
     pub fn enter(state: State) -> Self {
         if linked::joined().is_some() {
-            state.note_problem(&format!("{RULES_VARIABLE} or the faultsweep command already rules this process; run the test without it"));
+            state.note_problem(&format!(
+                "{RULES_VARIABLE} or the faultsweep command is already \
+             injecting faults into this process, and a sweep needs to inject its own; run the \
+             test without either"
+            ));
         } else if let Err(error) = linked::join(state.clone()) {
             state.note_problem(&error.to_string());
         }
@@ -153,7 +157,9 @@ impl TestRerun {
             Some(_) => std::env::args_os().skip(1).collect(),
             None => {
                 return Err(Error::Usage(
-                    "a sweep must run on the test's own thread".to_owned(),
+                    "a sweep must run on the test's own thread, since it finds the test to rerun \
+                     by that thread's name"
+                        .to_owned(),
                 ));
             }
         };

@@ -61,7 +61,8 @@ impl Program {
                 .file_type();
             if !kind.is_file() && !kind.is_char_device() {
                 return Err(Error::Usage(format!(
-                    "--stdin {} is not a plain file, so only the first run could read it; save it to a file",
+                    "--stdin {} is not a plain file, so only the first run could read it; save \
+                     the input to a file, and give that",
                     shell_word(path)
                 )));
             }
@@ -73,7 +74,10 @@ impl Program {
         };
         if jobs > 1 && !options.output_files().iter().all(own_to_each_run) {
             return Err(Error::Usage(
-                "with --jobs, runs would overwrite each other's --output; put it in {dir}, in the command too".to_owned(),
+                "with --jobs, runs would overwrite each other's --output\nPut the file in {dir}, \
+                 which becomes a separate folder for each run. For example, write {dir}/result \
+                 both in --output and in the command."
+                    .to_owned(),
             ));
         }
         if jobs > 1 {

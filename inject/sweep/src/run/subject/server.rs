@@ -43,7 +43,8 @@ pub(super) fn refuse_fixed_port(options: &Options) -> Result<()> {
         .find_map(|script| address.find(script))
     {
         Some(fixed) => Err(Error::Usage(format!(
-            "with --jobs, every run would use {}; write {{port}} for the port, in the command too",
+            "with --jobs, every run would use {}\nWrite {{port}} in place of the port number in \
+             the command, --ready and --probe, and each run will get a free port.",
             fixed.as_str()
         ))),
         None => Ok(()),
@@ -300,8 +301,9 @@ impl ServerClient<'_> {
             |script| Ok::<_, Error>(!self.shell(script, None, Instant::now() + PATIENCE)?.failed);
         if succeeds(self.ready)? && succeeds(self.probe)? {
             return Err(Error::Untestable(
-                "--ready and --probe succeed before the server is started, so its port is taken by another\n\
-                 Stop that one, or write {port} for the port in the command, --ready and --probe."
+                "--ready and --probe succeed before the server is started, so its port is taken \
+                 by another server\nStop that server, or write {port} in place of the port number \
+                 in the command, --ready and --probe."
                     .to_owned(),
             ));
         }

@@ -57,7 +57,7 @@ impl Entry {
         }
         if !self.verdict.is_finding() {
             return Err(format!(
-                "`{}` is no finding, so it needs no entry",
+                "the verdict `{}` is not a finding, so it needs no entry; remove this one",
                 self.verdict
             ));
         }
