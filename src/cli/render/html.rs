@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use faultsweep_sweep::report::{Baseline, Site};
+use faultsweep_sweep::report::{Baseline, Group, Site};
 use faultsweep_sweep::text::{plural, shell_line};
 use faultsweep_sweep::{Band, Report, Simulation, Squeeze, Trial, Verdict};
 use serde::Serialize;
@@ -112,8 +112,8 @@ impl<'a> SiteView<'a> {
     }
 }
 
-pub fn sweep(report: &Report, file: &mut impl Write) -> io::Result<()> {
-    let groups = report.groups();
+/// `groups` are those of the new findings.
+pub fn sweep(report: &Report, groups: &[Group], file: &mut impl Write) -> io::Result<()> {
     let causes = groups.iter().map(|group| CauseView {
         id: &group.cause().id,
         verdict: group.cause().verdict,
@@ -135,7 +135,8 @@ pub fn sweep(report: &Report, file: &mut impl Write) -> io::Result<()> {
         trials: &report.trials,
     };
     let page = Page::new(ReportStatus::of_sweep(report), &report.command, body);
-    page.fill(SWEEP_SCRIPT, &report.to_string(), file)
+    let summary = Group::summarise(groups, report, &|verdict| verdict.to_string());
+    page.fill(SWEEP_SCRIPT, &summary, file)
 }
 
 pub fn squeeze(squeeze: &Squeeze, file: &mut impl Write) -> io::Result<()> {

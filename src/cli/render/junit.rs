@@ -57,8 +57,8 @@ fn count<'a>(cases: impl IntoIterator<Item = &'a Case<'a>>, element: &str) -> St
         .to_string()
 }
 
-pub fn write(report: &Report, file: impl Write) -> io::Result<()> {
-    let groups = report.all_groups();
+/// `groups` are those of all findings, known or not.
+pub fn write(report: &Report, groups: &[Group], file: impl Write) -> io::Result<()> {
     let cause_texts: Vec<_> = groups.iter().map(cause_lines).collect();
     let members = groups
         .iter()

@@ -8,16 +8,18 @@ mod status;
 
 use std::path::Path;
 
-use faultsweep_sweep::report::Folder;
+use faultsweep_sweep::report::{Folder, Group};
 use faultsweep_sweep::text::shell_word;
 use faultsweep_sweep::{Report, Result, Squeeze};
 
 use super::terminal::print;
 
-/// Writes the files that go beside `report.json`.
+/// Writes the files that go beside `report.json`. `report` must have just been tallied.
 pub fn files(report: &Report, folder: &Folder) -> Result<()> {
-    folder.write_with("report.html", |file| html::sweep(report, file))?;
-    folder.write_with("junit.xml", |file| junit::write(report, file))
+    let all = Group::of_tallied(report);
+    let new = Group::with_new_findings(&all);
+    folder.write_with("report.html", |file| html::sweep(report, &new, file))?;
+    folder.write_with("junit.xml", |file| junit::write(report, &all, file))
 }
 
 /// Writes the files that go beside `squeeze.json`.

@@ -15,6 +15,7 @@ const MOST_LISTED: usize = 3;
 pub type Paint<'a> = &'a dyn Fn(Verdict) -> String;
 
 /// One cause, with its findings.
+#[derive(Clone)]
 pub struct Group<'a> {
     cause: Cause,
     language: Language,
@@ -54,6 +55,49 @@ fn some_of(words: impl Iterator<Item = String>) -> String {
 }
 
 impl<'a> Group<'a> {
+    /// The same as [`Report::all_groups`], without working out the causes again.
+    ///
+    /// # Panics
+    ///
+    /// If findings have been removed since `report` was [tallied](Report::tally).
+    pub fn of_tallied(report: &'a Report) -> Vec<Self> {
+        report.groups_of(report.causes.clone())
+    }
+
+    /// The groups that have new findings, each with only those findings.
+    pub fn with_new_findings(groups: &[Self]) -> Vec<Self> {
+        let mut groups = groups.to_vec();
+        groups.retain_mut(|group| {
+            group.members.retain(|(trial, _)| trial.known.is_none());
+            !group.members.is_empty()
+        });
+        groups
+    }
+
+    /// The summary of `report`, whose new findings are `groups`.
+    pub fn summarise(groups: &[Self], report: &Report, paint: Paint) -> String {
+        let mut text = String::new();
+        for (number, group) in (1..).zip(groups) {
+            let _ = writeln!(
+                text,
+                "{number}. {}: {}",
+                paint(group.cause.verdict),
+                group.title()
+            );
+            group
+                .lines()
+                .iter()
+                .for_each(|line| _ = writeln!(text, "    {line}"));
+            text.push('\n');
+        }
+        report
+            .notes()
+            .iter()
+            .fold(text + &report.counts(paint), |text, note| {
+                text + "\n" + note
+            })
+    }
+
     /// The cause as the report stores it.
     pub fn cause(&self) -> &Cause {
         &self.cause
@@ -231,16 +275,15 @@ impl Trial {
 impl Report {
     /// The causes of the new findings, the most important first, each with only those findings.
     pub fn groups(&self) -> Vec<Group<'_>> {
-        let mut groups = self.all_groups();
-        groups.retain_mut(|group| {
-            group.members.retain(|(trial, _)| trial.known.is_none());
-            !group.members.is_empty()
-        });
-        groups
+        Group::with_new_findings(&self.all_groups())
     }
 
     /// The causes of all findings, known or not.
     pub fn all_groups(&self) -> Vec<Group<'_>> {
+        self.groups_of(causes::of(self))
+    }
+
+    fn groups_of(&self, causes: Vec<Cause>) -> Vec<Group<'_>> {
         let findings: HashMap<_, _> = self.findings().map(|found| (&found.0.id, found)).collect();
         let group = |cause: Cause| {
             let members: Vec<_> = cause.trials.iter().map(|id| findings[id]).collect();
@@ -256,7 +299,7 @@ impl Report {
                 cause,
             }
         };
-        causes::of(self).into_iter().map(group).collect()
+        causes.into_iter().map(group).collect()
     }
 
     /// The counts in a line: `12 trials at 5 sites: 2 crashed, 10 reported`.
@@ -370,23 +413,7 @@ impl Report {
 
     /// The whole summary.
     pub fn summarise(&self, paint: Paint) -> String {
-        let mut text = String::new();
-        for (number, group) in (1..).zip(self.groups()) {
-            let _ = writeln!(
-                text,
-                "{number}. {}: {}",
-                paint(group.cause.verdict),
-                group.title()
-            );
-            group
-                .lines()
-                .iter()
-                .for_each(|line| _ = writeln!(text, "    {line}"));
-            text.push('\n');
-        }
-        self.notes()
-            .iter()
-            .fold(text + &self.counts(paint), |text, note| text + "\n" + note)
+        Group::summarise(&self.groups(), self, paint)
     }
 }
 
