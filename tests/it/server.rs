@@ -204,5 +204,5 @@ fn a_server_that_never_gets_ready_or_whose_port_is_taken_gets_a_clear_message() 
             server()
         )))
         .exits(2)
-        .says("write {port}");
+        .says("Write {port}");
 }
