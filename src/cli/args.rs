@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand};
 use faultsweep_sweep::report::Folder;
 use faultsweep_sweep::text::shell_word;
@@ -37,6 +38,27 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten)]
     pub sweep: SweepArgs,
+}
+
+impl Cli {
+    /// Parses the command line. If the `--` before a program seems to be missing, the error says so.
+    pub fn parse_or_exit() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            let part = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+            if error.kind() == ErrorKind::UnknownArgument
+                && !part(ContextKind::InvalidArg).starts_with('-')
+                && part(ContextKind::Usage).contains("-- <COMMAND>")
+            {
+                let tip =
+                    "put `--` before the program and its arguments, as in `-- ./program ARGS`";
+                error.insert(
+                    ContextKind::Suggested,
+                    ContextValue::StyledStrs(vec![tip.into()]),
+                );
+            }
+            error.exit()
+        })
+    }
 }
 
 #[derive(Subcommand)]

@@ -22,7 +22,6 @@ mod terminal;
 use std::process::ExitCode;
 
 use args::{Cli, Command};
-use clap::Parser;
 use faultsweep_sweep::Result;
 
 /// The exit code when every trial passed or is known, and when some did not.
@@ -35,7 +34,7 @@ fn exit_code(passed: bool) -> u8 {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_or_exit();
     // The demo's back end plays a user's program, whose panic must look like one.
     if let Some(Command::DemoBackend) = cli.command {
         return demo::backend();

@@ -83,6 +83,8 @@ fn a_wrong_command_line_is_a_usage_error_that_lists_what_is_possible() {
             "with the option `after`",
         ),
         ("run --limit lots", "lots"),
+        ("./program", "put `--` before the program"),
+        ("run ./program", "put `--` before the program"),
     ] {
         Workdir::new()
             .sh(&format!("faultsweep {arguments} -- {BACKEND}"))
