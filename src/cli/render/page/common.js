@@ -12,8 +12,8 @@ const MEANINGS = {
   swallowed: "Claimed success with a wrong result.",
   poisoned:
     "Answered wrongly or kept failing after the fault had gone, said that it was ready after losing its device, or left files behind that change later runs.",
-  misreported: "Failed with no class or another one, or stated another status.",
-  leaked: "Went on, holding memory that a run with no fault frees.",
+  misreported: "Failed, but named no cause or the wrong one, or stated the wrong status.",
+  leaked: "Kept running or succeeded, but never freed memory that a run with no fault frees.",
   unreached: "The fault never fired, so nothing was tested.",
   reported: "Failed, and gave the right cause: a pass.",
   recovered: "Succeeded with the right result: a pass.",
