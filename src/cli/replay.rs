@@ -31,7 +31,7 @@ pub fn main(args: &ReplayArgs) -> Result<u8> {
 }
 
 /// Goes to where the stored command ran, and makes it ready to run.
-fn revisit(plan: &Identity, options: &Options) -> Result<Program> {
+fn stored_program(plan: &Identity, options: &Options) -> Result<Program> {
     // A report from another machine names a folder that is not here; its paths are then taken from ours.
     let elsewhere = std::env::set_current_dir(plan.directory()).is_err();
     let here = |word: OsString| match Path::new(&word).strip_prefix(plan.directory()) {
@@ -42,7 +42,9 @@ fn revisit(plan: &Identity, options: &Options) -> Result<Program> {
     };
     if plan.command().is_empty() {
         return Err(Error::Usage(
-            "the report does not hold the command that was run".to_owned(),
+            "the report does not hold the command that was run, so it cannot be replayed; run the \
+             sweep or the squeeze again"
+                .to_owned(),
         ));
     }
     if options.simulate.is_some() {
@@ -67,7 +69,7 @@ fn limit(args: &ReplayArgs, size: &str) -> Result<u8> {
     let limit = faultsweep_ledger::parse_size(size)
         .map_err(|error| Error::Usage(format!("{}: {error}", shell_word(&args.trial))))?;
     let stored = Folder::read_squeeze(args.out.stored())?;
-    let program = revisit(&stored.plan, &stored.options)?;
+    let program = stored_program(&stored.plan, &stored.options)?;
     if let Some(debugger) = &args.debugger {
         let mut setup = stored.options.setup()?;
         setup.limit = Some(limit);
@@ -99,9 +101,13 @@ fn limit(args: &ReplayArgs, size: &str) -> Result<u8> {
 fn trial(args: &ReplayArgs) -> Result<u8> {
     let mut report = Folder::read(args.out.stored())?;
     let before = find(&report, &args.trial)?.clone();
-    let program = revisit(&report.plan, &report.options)?;
-    let changed =
-        |what: String| Error::Usage(format!("{what}, and its site ids with it; sweep again"));
+    let program = stored_program(&report.plan, &report.options)?;
+    let changed = |what: String| {
+        Error::Usage(format!(
+            "{what}\nA trial names its site by an id that is \
+         valid for only one build, so sweep again."
+        ))
+    };
     if let Some(module) = report.plan.changed_module() {
         return Err(changed(format!(
             "the program has changed since the sweep ({})",
@@ -138,7 +144,9 @@ fn trial(args: &ReplayArgs) -> Result<u8> {
     }
     let Some((trial, run)) = survey.trial(&planned)? else {
         return Err(Error::Untestable(
-            "this time the fault had nothing to act on".to_owned(),
+            "this time the fault had nothing to act on, such as no result to corrupt or no wait \
+             after a deferred error, so there is no verdict"
+                .to_owned(),
         ));
     };
     show_log(&run, &format!("rule: {}", trial.rule));
@@ -175,7 +183,7 @@ fn find<'a>(report: &'a Report, id: &str) -> Result<&'a Trial> {
             "the report has no trial {id}; copy a `replay:` line from its summary"
         ))),
         _ => Err(Error::Usage(format!(
-            "{id} begins the ids of {}; give more digits",
+            "the ids of {} start with {id}; give more digits",
             plural(found.len(), "trial")
         ))),
     }

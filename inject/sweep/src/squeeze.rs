@@ -7,7 +7,7 @@ use crate::baselines::{Baselines, OnBaseline, check_record};
 use crate::explain::{detail, refusals};
 use crate::explore::{ATTEMPTS, LimitSearch, Scope};
 use crate::jobs::with_jobs;
-use crate::judge::Injected;
+use crate::judge::InjectedFaults;
 use crate::model::{Band, Error, Facts, Options, Result, Squeeze, Verdict};
 use crate::run::{FileWatch, Subject, language_of_programs};
 
@@ -35,10 +35,10 @@ pub fn squeeze(
     subject: &dyn Subject,
     options: &Options,
     jobs: usize,
-    seen: OnBaseline,
+    on_baseline: OnBaseline,
     mut progress: impl FnMut(&Band, &Facts, &Squeeze) -> Result<()>,
 ) -> Result<Squeeze> {
-    let baselines = &baselines(subject, options, seen)?;
+    let baselines = &baselines(subject, options, on_baseline)?;
     let mut found = Squeeze::new(subject.command(), options, baselines.identity(options));
     let mut search = LimitSearch::new(
         baselines
@@ -47,13 +47,20 @@ pub fn squeeze(
             .map(|run| &run.snapshot.boundaries[..]),
     )
     .ok_or_else(|| {
-        Error::Untestable("the program allocates nothing that a limit applies to".to_owned())
+        Error::Untestable(
+            "the program allocates nothing that a limit applies to\nCheck that it \
+         uses the GPU. To limit its host memory, give --api host."
+                .to_owned(),
+        )
     })?;
     with_jobs(jobs, &|&limit| run_under(baselines, limit), |running| {
         while !search.untried.is_empty() {
             if search.runs() + search.untried.len() > MAX_RUNS {
                 return Err(Error::Untestable(format!(
-                    "the program has more than {MAX_RUNS} memory boundaries, which is the limit; give it a smaller job, or choose one API with --api"
+                    "the program has more than {MAX_RUNS} memory boundaries (limits at which an \
+                     allocation starts to fail), and a squeeze tries at most that \
+                     many\nGive it a smaller job, or choose one \
+                     API with --api."
                 )));
             }
             search
@@ -97,7 +104,7 @@ pub fn try_limit(subject: &dyn Subject, options: &Options, limit: u64) -> Result
 fn baselines<'a>(
     subject: &'a dyn Subject,
     options: &Options,
-    seen: OnBaseline,
+    on_baseline: OnBaseline,
 ) -> Result<Baselines<'a>> {
     Baselines::run(
         subject,
@@ -105,14 +112,14 @@ fn baselines<'a>(
         &Scope::new(options)?,
         Watch::Boundaries,
         &mut FileWatch::default(),
-        seen,
+        on_baseline,
     )
 }
 
 fn run_under(baselines: &Baselines, limit: u64) -> Result<(Band, Facts)> {
     let mut request = baselines.request.clone();
     request.setup.limit = Some(limit);
-    let injected = Injected {
+    let injected = InjectedFaults {
         classes: vec![Class::OutOfMemory],
         function: None,
         fired: true,

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use faultsweep_inject::{Setup, State, Watch};
 use faultsweep_ledger::LIMIT_VARIABLE;
 
-use super::check::Check;
+use super::check::ResultCheck;
 use super::forks::{self, ForkServer};
 use super::scratch::{Scratch, ScratchRoot};
 use super::{Request, Shim, Subject, server};
@@ -26,9 +26,9 @@ use crate::run::collect;
 use crate::run::process::Tree;
 
 /// One result of a run: standard output, or one `--output` file.
-struct Output {
+struct ResultSource {
     file: Option<PathBuf>,
-    check: Option<Check>,
+    check: Option<ResultCheck>,
     /// Whether a run has written the file, which shows that it is safe to remove.
     was_written: AtomicBool,
 }
@@ -38,7 +38,7 @@ pub struct Program {
     command: Vec<OsString>,
     shim: Shim,
     options: Options,
-    outputs: Vec<Output>,
+    outputs: Vec<ResultSource>,
     /// With `--import`, once the first run has shown whether runs can be forked.
     fork_server: OnceLock<Option<ForkServer>>,
     scratch_root: ScratchRoot,
@@ -61,7 +61,8 @@ impl Program {
                 .file_type();
             if !kind.is_file() && !kind.is_char_device() {
                 return Err(Error::Usage(format!(
-                    "--stdin {} is not a plain file, so only the first run could read it; save it to a file",
+                    "--stdin {} is not a plain file, so only the first run could read it; save \
+                     the input to a file, and give that",
                     shell_word(path)
                 )));
             }
@@ -73,15 +74,18 @@ impl Program {
         };
         if jobs > 1 && !options.output_files().iter().all(own_to_each_run) {
             return Err(Error::Usage(
-                "with --jobs, runs would overwrite each other's --output; put it in {dir}, in the command too".to_owned(),
+                "with --jobs, runs would overwrite each other's --output\nPut the file in {dir}, \
+                 which becomes a separate folder for each run. For example, write {dir}/result \
+                 both in --output and in the command."
+                    .to_owned(),
             ));
         }
         if jobs > 1 {
             server::refuse_fixed_port(options)?;
         }
-        let output = |file: Option<&PathBuf>| Output {
+        let output = |file: Option<&PathBuf>| ResultSource {
             file: file.cloned(),
-            check: options.check.as_deref().map(Check::new),
+            check: options.check.as_deref().map(ResultCheck::new),
             was_written: AtomicBool::new(false),
         };
         let outputs = match options.output_files() {
@@ -233,7 +237,7 @@ impl Program {
         limit: Duration,
         ask: impl FnOnce() -> Result<Answer>,
     ) -> Result<Answer> {
-        let before = |output: &Output| {
+        let before = |output: &ResultSource| {
             let path = PathBuf::from(scratch.fill(output.file.as_ref()?.as_os_str()));
             if output.was_written.load(Relaxed) {
                 // Where it is a link, the link is the user's and its target the result.
@@ -276,7 +280,7 @@ impl Subject for Program {
         self.import_once(&request.setup)?;
         let scratch = &self.begin_run()?;
         if let (Some(ready), Some(probe)) = (&self.options.ready, &self.options.probe) {
-            return server::Client {
+            return server::ServerClient {
                 program: self,
                 scratch,
                 ready,

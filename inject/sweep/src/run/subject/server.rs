@@ -43,7 +43,8 @@ pub(super) fn refuse_fixed_port(options: &Options) -> Result<()> {
         .find_map(|script| address.find(script))
     {
         Some(fixed) => Err(Error::Usage(format!(
-            "with --jobs, every run would use {}; write {{port}} for the port, in the command too",
+            "with --jobs, every run would use {}\nWrite {{port}} in place of the port number in \
+             the command, --ready and --probe, and each run will get a free port.",
             fixed.as_str()
         ))),
         None => Ok(()),
@@ -51,7 +52,7 @@ pub(super) fn refuse_fixed_port(options: &Options) -> Result<()> {
 }
 
 /// Our side of one run of a server.
-pub(super) struct Client<'a> {
+pub(super) struct ServerClient<'a> {
     pub program: &'a Program,
     pub scratch: &'a Scratch,
     pub ready: &'a str,
@@ -130,10 +131,10 @@ fn growth(samples: &[MemoryInUse], requests: usize) -> u64 {
     total(&samples[last]).saturating_sub(total(&samples[last.saturating_sub(requests)]))
 }
 
-impl Client<'_> {
+impl ServerClient<'_> {
     pub fn observe(&self) -> Result<Facts> {
         if !self.program.port_checked.swap(true, Relaxed) {
-            self.refuse_a_stranger()?;
+            self.refuse_foreign_server()?;
         }
         let (start, limit) = (Instant::now(), self.request.time_limit);
         let sanitizer_logs = || self.scratch.take_sanitizer_logs();
@@ -294,14 +295,15 @@ impl Client<'_> {
     }
 
     /// Verdicts on a server that we did not start would be false.
-    fn refuse_a_stranger(&self) -> Result<()> {
+    fn refuse_foreign_server(&self) -> Result<()> {
         const PATIENCE: Duration = Duration::from_secs(1);
         let succeeds =
             |script| Ok::<_, Error>(!self.shell(script, None, Instant::now() + PATIENCE)?.failed);
         if succeeds(self.ready)? && succeeds(self.probe)? {
             return Err(Error::Untestable(
-                "--ready and --probe succeed before the server is started, so its port is taken by another\n\
-                 Stop that one, or write {port} for the port in the command, --ready and --probe."
+                "--ready and --probe succeed before the server is started, so its port is taken \
+                 by another server\nStop that server, or write {port} in place of the port number \
+                 in the command, --ready and --probe."
                     .to_owned(),
             ));
         }
