@@ -19,13 +19,14 @@ expect_exit() {
 }
 "#;
 
-/// Each `sh` block of `page`, with the `text` block that follows it, if any.
+/// Each `sh` block of `page`, with the block of output that follows it, if any. That is `text`, or
+/// `python` where the command prints a script.
 fn steps(page: &str) -> Vec<(String, String)> {
     let mut steps: Vec<(String, String)> = Vec::new();
     for block in page.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
             ("sh", script) => steps.push((script.to_owned(), String::new())),
-            ("text", output) => output.clone_into(&mut steps.last_mut().unwrap().1),
+            ("text" | "python", output) => output.clone_into(&mut steps.last_mut().unwrap().1),
             (language, _) => panic!("a block of {language} would go untested"),
         }
     }
@@ -77,12 +78,43 @@ pub fn run_at(workdir: &Workdir, text: &str) -> Result<(), String> {
     departures.is_empty().then_some(()).ok_or(departures)
 }
 
+/// Follows `page` from the text `start` to the text `end`, beside a copy of the tutorial's script.
+fn follow_with_example(page: &str, start: &str, end: &str) {
+    const EXAMPLE: &str = "examples/python/score.py";
+    // A cut in the output, and the rows that depend on how Python was built.
+    const UNCHECKED: [&str; 3] = ["…", "    in      ", "    replay: "];
+
+    let text = std::fs::read_to_string(root().join(page)).unwrap();
+    let (_, rest) = text.split_once(start).expect(start);
+    let (part, _) = rest.split_once(end).expect(end);
+    let checked: String = part
+        .split_inclusive('\n')
+        .filter(|line| !UNCHECKED.iter().any(|prefix| line.starts_with(prefix)))
+        .collect();
+
+    let workdir = Workdir::new();
+    std::fs::create_dir_all(workdir.path("examples/python")).unwrap();
+    std::fs::copy(root().join(EXAMPLE), workdir.path(EXAMPLE)).unwrap();
+    run_at(&workdir, &checked).unwrap_or_else(|departure| panic!("{departure}"));
+}
+
 /// Follows these pages of the manual, one after the other, and stops at the text `end`.
 pub fn follow(pages: &[&str], end: &str) {
     let read = |page| std::fs::read_to_string(root().join("docs").join(page)).unwrap();
     let text: String = pages.iter().map(read).collect();
     let (before, _) = text.split_once(end).expect(end);
     run(before).unwrap_or_else(|departure| panic!("{departure}"));
+}
+
+/// The built command stands in for the first step, which `install.rs` tests.
+#[test]
+fn the_tutorial_runs_as_written() {
+    follow_with_example("docs/tutorial.md", "## The program", "## Where to go next");
+}
+
+#[test]
+fn the_readme_shows_what_its_first_run_prints() {
+    follow_with_example("README.md", "## A first run", "\n## ");
 }
 
 #[test]
