@@ -95,6 +95,8 @@ pub(crate) struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Event {
     Routine,
+    /// A routine line with a log level, which no dump or usage text has.
+    Note,
     /// A server is up, or answers a request.
     Serving,
     /// A piece of work was done.
@@ -186,14 +188,17 @@ fn weigh<'t>(survey: Survey, statement: Statement<'t, '_>, is_panic_message: boo
         is_panic_message || says(Sign::Crash) || survey.best.as_ref().is_some_and(is_killed);
     // No log level and no fallback takes these back.
     let certain = crashed || survey.best.as_ref().is_some_and(is_lost);
-    let fails = [Sign::Failure, Sign::Fatal, Sign::Kill, Sign::GivesUp]
+    let fails = [Sign::Failure, Sign::Fatal, Sign::GivesUp]
         .into_iter()
         .any(says);
     if says(Sign::Traceback) {
         return Reading::of(Event::Traceback);
     }
     if survey.best.is_none() && !fails && !crashed {
-        return Reading::of(survey.event_without_failure());
+        return Reading::of(match survey.event_without_failure() {
+            Event::Routine if Severity::of(statement) == Severity::Info => Event::Note,
+            event => event,
+        });
     }
     let severity = Severity::of(statement);
     let is_error = matches!(severity, Severity::Error | Severity::Exception);

@@ -29,7 +29,8 @@ const HINT: &[Key] = keys!["hint", "tip", "help", "usage", "suggestion"];
 
 impl Severity {
     pub fn of(statement: Statement<'_, '_>) -> Self {
-        let named = (0..statement.words.len()).filter(|&at| !statement.words[at].is_numeric());
+        let named = (0..statement.words.len())
+            .filter(|&at| !statement.words[at].is_numeric() && !statement.is_in_path(at));
         let mut levels = named.take(PREFIX_WORDS).enumerate();
         levels
             .find_map(|(nth, at)| Self::of_word(statement, at, nth))
@@ -46,9 +47,9 @@ impl Severity {
                 || !text.iter().any(u8::is_ascii_lowercase)
                 || matches!(statement.before(at), [.., b'[' | b'<' | b'=' | b'"'])
         };
-        let level = match text {
+        Some(match text {
             _ if word.is(ERROR) => Self::Error,
-            _ if word.is(FATAL) => Self::Exception,
+            _ if word.is(FATAL) && !statement.follows(at, keys!["non", "not"]) => Self::Exception,
             _ if text.ends_with(b"Error") || text.ends_with(b"Exception") => {
                 // After a plain word, as in "caught OSError:", a handler is telling of it.
                 let is_told_of = matches!(statement.before(at), [.., b'a'..=b'z', b' ']);
@@ -83,8 +84,7 @@ impl Severity {
                 }
             }
             _ => return None,
-        };
-        (!statement.is_in_path(at)).then_some(level)
+        })
     }
 }
 

@@ -33,7 +33,7 @@ pub(super) enum Sign {
     GivesUp,
     /// A process died, at whatever level that is logged.
     Crash,
-    /// A failure. With any word of a lack of memory, it is a kill for that reason.
+    /// A process is killed. With any word of a lack of memory, that is why.
     Kill,
     /// A reason that has no class. A broad phrase or a generic type before it yields to it.
     OtherReason,
@@ -204,7 +204,7 @@ impl Survey {
             (Sign::Fallback, Event::Fallback),
             (Sign::CausedBy, Event::CausedBy),
             (Sign::Stop, Event::Stop),
-            (Sign::Shutdown, Event::Routine),
+            (Sign::Shutdown, Event::Stop),
             (Sign::Success, Event::Success),
             (Sign::Serving, Event::Serving),
         ];

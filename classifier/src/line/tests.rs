@@ -64,10 +64,10 @@ fn phrases() -> impl Iterator<Item = (Meaning, &'static str)> {
 #[test]
 fn every_phrase_that_matters_holds_a_needle() {
     let matters = |meaning: &Meaning| {
-        use Sign::{Crash, Failure, Fatal, Kill, Traceback};
+        use Sign::{Crash, Failure, Fatal, Traceback};
         match *meaning {
             Meaning::Cause(_, grade) => grade > Grade::Topic,
-            Meaning::Says(sign) => matches!(sign, Failure | Fatal | Crash | Kill | Traceback),
+            Meaning::Says(sign) => matches!(sign, Failure | Fatal | Crash | Traceback),
             _ => false,
         }
     };

@@ -9,7 +9,7 @@ pub(super) const GROUPS: &[(Meaning, &[&str])] = &[
     (Says(Fatal), FATAL),
     (Says(GivesUp), GIVES_UP),
     (Says(Crash), CRASH),
-    (Says(Kill), &["killed|killing|oomkilled|oom_kill|oom_reaper|evicted|lowmemorykiller|lmkd|earlyoom", "oom kill|killer"]),
+    (Says(Kill), KILL),
     (Says(OtherReason), OTHER_REASON),
     (Says(Traceback), &["traceback most recent"]),
     (Says(CausedBy), &["caused by"]),
@@ -31,7 +31,7 @@ pub(super) const GROUPS: &[(Meaning, &[&str])] = &[
 
 const FAILURE: &[&str] = &[
     "error|errors|err|errno|fail|fails|failed|failure|failures|exception|threw|unexpectedly|unsuccessful",
-    "refused|denied|rejected|abort|aborts|crash|corrupt|corrupted|corruption|cannot|unable",
+    "refused|denied|rejected|killed|abort|aborts|crash|corrupt|corrupted|corruption|cannot|unable",
     "could|can|couldn not|t",
     "not|t able to",
     "did not succeed|complete|finish|start|hold|compile|load|build",
@@ -44,6 +44,9 @@ const FAILURE: &[&str] = &[
     "no space left",
     "broken pipe",
     "connection reset",
+    "forcibly closed",
+    "empty reply from",
+    "not recognized as an internal",
     "unexpected eof|end|fault",
     "service unavailable",
     "bad gateway",
@@ -98,6 +101,16 @@ const CRASH: &[&str] = &[
     "process has terminated",
 ];
 
+const KILL: &[&str] = &[
+    "killed|killing|oomkilled|oom_kill|oom_reaper",
+    "oom|lowmemorykiller|lmkd kill !disable",
+    "invoked|by the|kernel? oom killer",
+    "sending sigterm|sigkill",
+    "pod|container|job|reason|status ~ evicted",
+    // Android's log puts the level before the tag, like a path.
+    "i lowmemorykiller",
+];
+
 const CAUSELESS: &[&str] = &[
     "failed|unable|cannot|not|t to? allocate a|an|the? new|free|kv|tcp|network|unique? thread|port|ports|ip|address|tty|pty|id|socket|slot !local|stack|buffer|memory|space",
     "register|registers|vgpr|sgpr|port|address allocation|alloc has? failed|failure|error",
@@ -106,7 +119,8 @@ const CAUSELESS: &[&str] = &[
     "free|munmap_chunk|realloc|malloc|malloc_consolidate invalid",
     "invalid state|character|token|url|syntax|back",
     // A damaged file is no fault of the caller's.
-    "invalid|bad model|gguf? magic|header|file|json|load",
+    "invalid|bad model|gguf? magic|header|file|json|load !descriptor",
+    "invalid rknn|onnx|gguf|model format",
     "headertoolarge",
 ];
 
@@ -163,7 +177,7 @@ const ADVICE: &[&str] = &[
     "risk of",
     "may|might|could|can|will|would also|sometimes|often|easily|still|likely|potentially? cause|lead|result|indicate|mean|trigger|help|fix|reduce",
     "may|might also|not? be|have|run|fail|crash|hit|get|encounter|oom|exceed|need|require|fit",
-    "could|can also? be|happen|occur",
+    "could|can also? be|happen|occur !safely|ignored",
     "will|would be killed|evicted",
     "likely|usually|often|typically|commonly|sometimes|not due|caused|because|means|indicates|causes|happens|occurs|related",
     "try reducing|lowering|decreasing|increasing|setting|using",
@@ -216,7 +230,8 @@ const WORKAROUND: &[&str] = &[
 ];
 
 const SERVING: &[&str] = &[
-    "listening|ready|serving|throughput|loaded",
+    "listening|ready|serving|throughput",
+    "model|weights ~ loaded",
     "startup complete",
     "running on local|http|https",
     "200 ok",

@@ -69,21 +69,18 @@ pub fn diagnose(log: impl Read) -> io::Result<Diagnosis> {
     let (mut scanner, mut recent) = (Scanner::default(), RecentText::default());
     let mut is_empty = true;
     loop {
-        let piece = recent.read_piece(&mut log)?;
+        let piece = recent.read_piece(&mut log, scanner.line_feeds_so_far())?;
         is_empty &= piece.iter().all(|&byte| byte <= b' ');
         scanner.push(piece);
         // A terminal would wait for a second end of input.
-        let is_last = piece.len() < PIECE;
-        if is_last {
-            scanner.search(scanner.text.len());
-        }
-        recent.keep_passages(&scanner.timeline.key_lines());
-        if is_last {
+        if piece.len() < PIECE {
             break;
         }
+        recent.keep_leaving_passages(&scanner.timeline.key_lines());
     }
     let (classification, line) = scanner.finish().end_of_log();
-    let passage = (recent.passages.iter()).find(|passage| Some(passage.line) == line);
+    let passage = line.and_then(|line| recent.take_passage(line));
+    let passage = passage.as_ref();
     let about_memory = passage.filter(|_| classification.class() == Class::OutOfMemory);
     let (memory, requested_bytes) = about_memory
         .map(|passage| passage.details(&classification))
@@ -112,9 +109,9 @@ struct RecentText {
 }
 
 impl RecentText {
-    fn read_piece(&mut self, log: impl Read) -> io::Result<&[u8]> {
-        let in_last = memchr::memchr_iter(b'\n', &self.pieces[1]).count() as u64;
-        self.line_feeds = [self.line_feeds[1], self.line_feeds[1] + in_last];
+    /// Reads the piece that follows so many line feeds.
+    fn read_piece(&mut self, log: impl Read, line_feeds: u64) -> io::Result<&[u8]> {
+        self.line_feeds = [self.line_feeds[1], line_feeds];
         self.pieces.swap(0, 1);
         let piece = &mut self.pieces[1];
         piece.clear();
@@ -122,16 +119,22 @@ impl RecentText {
         Ok(piece)
     }
 
-    /// Keeps the passages around these lines, and no others.
-    fn keep_passages(&mut self, lines: &[Option<u64>]) {
-        // A passage that the end of the last piece cut short is taken again.
-        self.passages
-            .retain(|it| lines.contains(&Some(it.line)) && !it.is_cut);
+    /// Keeps the passages around those of `lines` that start in the piece which the next read drops,
+    /// and forgets the passages of any other lines.
+    fn keep_leaving_passages(&mut self, lines: &[Option<u64>]) {
+        self.passages.retain(|it| lines.contains(&Some(it.line)));
         for &line in lines.iter().flatten() {
-            if !self.passages.iter().any(|passage| passage.line == line) {
+            let is_leaving = line <= self.line_feeds[1] + 1;
+            if is_leaving && !self.passages.iter().any(|it| it.line == line) {
                 self.passages.extend(self.passage(line));
             }
         }
+    }
+
+    fn take_passage(mut self, line: u64) -> Option<Passage> {
+        let kept = self.passages.iter().position(|it| it.line == line);
+        kept.map(|at| self.passages.swap_remove(at))
+            .or_else(|| self.passage(line))
     }
 
     fn passage(&self, line: u64) -> Option<Passage> {
@@ -141,16 +144,16 @@ impl RecentText {
         let ends = memchr::memchr_iter(b'\n', &text).map(|at| at + 1);
         let start = [0].into_iter().chain(ends).nth(first)?;
         let wanted = index - first + 1 + NEIGHBOURS;
-        let mut rest = text[start..].split(|&byte| byte == b'\n');
+        let rest = text[start..].split(|&byte| byte == b'\n');
         let as_text = |line| String::from_utf8_lossy(line).replace('\0', "");
-        let lines: Vec<_> = (rest.by_ref().take(wanted))
+        let lines: Vec<_> = rest
+            .take(wanted)
             .map(|line| as_text(line).trim_end().to_owned())
             .collect();
         (lines.len() > index - first).then(|| Passage {
             line,
             lines,
             index: index - first,
-            is_cut: rest.next().is_none() && line > self.line_feeds[1] + 1,
         })
     }
 }
@@ -162,8 +165,6 @@ struct Passage {
     lines: Vec<String>,
     /// Where the line is in `lines`.
     index: usize,
-    /// Whether the next piece may hold more of it.
-    is_cut: bool,
 }
 
 impl Passage {

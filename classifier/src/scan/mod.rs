@@ -179,6 +179,10 @@ impl Scanner {
         timeline.add(line, statement, reading);
     }
 
+    fn line_feeds_so_far(&self) -> u64 {
+        self.line_feeds + memchr::memchr_iter(b'\n', &self.text[self.counted..]).count() as u64
+    }
+
     fn line_at(&mut self, at: usize) -> u64 {
         if let Some(text) = self.text.get(self.counted..at) {
             self.line_feeds += memchr::memchr_iter(b'\n', text).count() as u64;

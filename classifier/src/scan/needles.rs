@@ -40,7 +40,7 @@ const WORDS: &[&str] = &[
     "stuck", "unrespons", "disappear", "tdr ", "unrecov", "medout", "older than",
     "unsatisf", "was compiled", "und 0", "nyi", "broadcast", "errc", "watermark", "toobig", "is zero",
     "bably locked", "none is", "notfound", "was not", "coredump", "guilty", "innocent", "ce loss", "u recov",
-    "its depend", "gpudev", "evict", "lmkd",
+    "its depend", "gpudev", "evict", "oom:", "1.1 50", "1.1\" 50", "unresolv",
     // Calls whose result may be a bare number.
     "vkal", "vkqueue", "vkwait", "vkcreate", "vkmap", "vkenum", "clenq", "clcreate", "clfinish", "clbuild",
     "clget", "damalloc", "cumem", "pmalloc", "chronize", "cuinit", "a_decode", "h_compute", "tus -", "tus 5",

@@ -11,7 +11,7 @@ use crate::in_place::filled_in_place;
 use crate::packed::{Packed, pack};
 
 /// 32 KiB, to stay in the first-level cache.
-const TABLE_BITS: u32 = 15;
+const TABLE_BITS: u32 = 18;
 /// Positions that share one branch.
 const BLOCK: usize = u32::BITS as usize;
 /// Makes letters small. It also folds a few signs together, which costs only a false alarm.

@@ -90,18 +90,23 @@ impl Incident {
     }
 
     /// Whether a new failure has nothing to do with this incident.
-    fn is_unrelated_to(&self, failure: Failure, finding: Option<&Finding<'_>>) -> bool {
+    fn is_unrelated_to(&self, line: u64, failure: Failure, finding: Option<&Finding<'_>>) -> bool {
         let other = finding.filter(|it| it.rank >= Rank::Weak && it.class != self.class());
         let exact = other.is_some_and(|it| it.rank >= Rank::GenericType);
         let fatal = failure.gravity >= Gravity::Fatal;
         let explains_itself = exact || fatal && (other.is_some() || failure.has_other_reason);
+        let is_far = line - self.last_line > FOLLOWED_LINES;
         let (routine, progress) = (self.routine_lines, self.progress_lines);
-        if explains_itself && (progress > 0 || self.handled) {
+        // Nothing works on a lost device, until the program has plainly started over.
+        if self.class() == Class::DeviceLost {
+            return explains_itself && (progress >= 3 || is_far);
+        } else if explains_itself && (progress > 0 || self.handled || is_far)
+            || progress > 0 && is_far
+        {
             return true;
         }
         // Other threads and processes go on printing for a while after a fatal error.
         match (self.gravity >= Gravity::Fatal, self.class()) {
-            (_, Class::DeviceLost) => false,
             (true, Class::OutOfMemory) => progress >= 3,
             (true, _) => progress >= 3 || exact && routine >= MANY_LINES / 2,
             (false, Class::OutOfMemory) => progress > 0 || exact && routine >= MANY_LINES / 2,
@@ -127,7 +132,10 @@ impl Incident {
             }
             // A server that goes on after it ran out of memory, with no word of how, may serve garbage.
             (Event::Serving, Gravity::Error) => !self.is_severe(),
-            (Event::Routine, gravity) => {
+            (Event::Note, Gravity::Plain | Gravity::Error) if !self.is_severe() => {
+                self.routine_lines > MANY_LINES / 2
+            }
+            (Event::Routine | Event::Note, gravity) => {
                 let was_probe = gravity == Gravity::Plain && !self.is_severe();
                 self.routine_lines >= MANY_LINES && (self.handled || was_probe)
             }
@@ -214,7 +222,7 @@ impl Timeline {
             (Event::Stop, _) => {}
             // An indented line goes on from the one above, as a stack or a list of details does.
             (Event::Routine, _) if statement.starts_with(b" ") || statement.starts_with(b"\t") => {}
-            (Event::Routine, _) if self.traceback.is_some() => {}
+            (Event::Routine | Event::Note, _) if self.traceback.is_some() => {}
             (event, finding) => {
                 if let Some(finding) = finding {
                     self.worked_around = Some(Cause::new(&finding, line));
@@ -243,7 +251,7 @@ impl Timeline {
             failure.gravity = failure.gravity.max(Gravity::Error);
         }
         self.incident
-            .take_if(|it| it.is_unrelated_to(failure, finding.as_ref()));
+            .take_if(|it| it.is_unrelated_to(line, failure, finding.as_ref()));
         let incident = self.incident.get_or_insert_with(|| Incident::new(line));
         if failure.gravity.min(Gravity::Fatal) > incident.gravity {
             incident.gravest_line = line;
@@ -256,7 +264,8 @@ impl Timeline {
             incident.hint = crate::line::hint(statement);
         }
         let last_handled = self.worked_around.take().or(self.overcome.take());
-        if let Some(cause) = last_handled.filter(|_| failure.gives_up)
+        let is_vague = finding.as_ref().is_none_or(|it| it.rank <= Rank::Weak);
+        if let Some(cause) = last_handled.filter(|_| failure.gives_up && is_vague)
             && line - cause.evidence.line <= u64::from(MANY_LINES)
         {
             incident.offer(cause);

@@ -5,4 +5,5 @@ mod errors;
 mod messages;
 mod refusals;
 mod saved_logs;
+mod whole_logs;
 mod wordings;

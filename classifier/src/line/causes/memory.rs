@@ -21,7 +21,7 @@ pub(super) const EXACT: &[&str] = &[
     "requires|needs|require|need more ~ memory|vram|ram",
     "exceeds|exceed|exceeded|exceeding the|total? available|free|allowed|physical|gpu|device|system|host|resident ~ memory|vram|ram !bandwidth|clock",
     "exceeded its|the? memory|hbm|vmem|vram limit|capacity",
-    "memory|vram limit was? exceeded",
+    "memory|vram limit? was? exceeded",
     "larger|bigger|greater than the? total? available|free|remaining|gpu|device ~ memory|vram|ram",
     "too large|big|little ~ memory|vram|ram",
     "not|t|unable|too large|big? to? fit ~ memory|vram|ram",
@@ -35,6 +35,7 @@ pub(super) const EXACT: &[&str] = &[
     // Languages' runtimes.
     "bad alloc|allocation",
     "memory allocation of # bytes failed",
+    "allowed memory size of # bytes exhausted",
     "allocerror|tryreserveerror|buffertoobig",
     // The operating systems. The topics below also cover their kills.
     "oom_kill|oom_reaper|oomkilled",
@@ -53,6 +54,7 @@ pub(super) const EXACT: &[&str] = &[
     "not enough space in the context|buffer|scratch",
     "mem_buffer null failed",
     "too large for this? system",
+    "not enough resources to load",
     // vLLM and SGLang.
     "larger than .. stored in kv cache",
     "less than desired gpu memory utilization",
@@ -94,6 +96,7 @@ pub(super) const VAGUE: &[&str] = &[
 /// With a kill in the same statement, each of these is as good as an exact phrase.
 pub(super) const TOPIC: &[&str] = &[
     "oom|lowmemorykiller|lmkd|earlyoom",
+    "i lowmemorykiller",
     "insufficient resources",
     "exceeds|exceed|exceeded|exceeding ~ memory|heap|ram|vram|rss",
     "memory|heap|vram budget|capacity|usage is|was? exceeded|above|over",
