@@ -33,8 +33,30 @@
 //! | `ash`, `cudarc` | classification of those crates' errors |
 //! | `cli` (default) | the `faultsweep` command (Linux) |
 
+/// Lists the GPUs that CUDA, HIP and Vulkan show, without loading a driver into this process.
+///
+/// ```
+/// let mut found = faultsweep::devices::discover();
+/// for warning in &found.warnings {
+///     eprintln!("warning: {warning}");
+/// }
+/// if let Err(stale) = found.refresh() {
+///     eprintln!("warning: {stale}");
+/// }
+/// if let Some(device) = found.devices.first() {
+///     let pool = device.pool("hrx", 512 << 20).env().build()?;
+///     assert!(pool.limit() <= device.free_bytes);
+/// }
+/// # Ok::<(), faultsweep::LimitError>(())
+/// ```
+///
+/// Each driver's library is probed in a process of its own, all at once. One that hangs or crashes
+/// costs its own devices and a warning. That process is this program, started again and diverted
+/// before `main`, so there is nothing to install and nothing to call at start-up.
 #[cfg(feature = "devices")]
-pub mod devices;
+pub mod devices {
+    pub use faultsweep_devices::*;
+}
 mod point;
 pub mod reference;
 

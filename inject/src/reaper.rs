@@ -23,7 +23,8 @@ pub type Message = [i32; 2];
 ///
 /// # Safety
 ///
-/// This process must be a fresh fork, since all its descriptors but `socket` are closed.
+/// This process must exist only for this, as a fresh fork does, since all its descriptors but
+/// `socket` are closed.
 pub unsafe fn split(socket: RawFd) -> io::Result<()> {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: these are plain system calls, and each set is filled before it is read.

@@ -357,11 +357,28 @@ fn no_probe_outlives_a_caller_that_is_killed() {
     });
     assert!(
         processes_at(&workdir) >= 5,
-        "the caller, a watcher, a probe and two daemons"
+        "the caller, a reaper, a probe and two daemons"
     );
     caller.kill().unwrap();
     caller.wait().unwrap();
     eventually("all of them ended", || processes_at(&workdir) == 0);
+}
+
+/// The libraries that a program links to are set up before the reaper can take over.
+#[test]
+fn a_program_that_prints_hangs_or_dies_before_it_can_probe_is_not_waited_for() {
+    let early = library("devices/early.c", "libearly.so", &[]);
+    for (habit, apis, warnings) in [
+        ("print", "vulkan", &[][..]),
+        ("hang", "", &["no answer within 3 s"]),
+        ("die", "", &["the probe did not start after: no licence"]),
+    ] {
+        let prefix = format!("EARLY={habit} LD_PRELOAD={}", early.display());
+        let mut found = Found::by(&workdir_with(&[]), &prefix, SHORT);
+        // The machine may have libraries of other APIs too.
+        found.warnings.retain(|line| line.starts_with("vulkan"));
+        found.is(apis, warnings);
+    }
 }
 
 #[test]
@@ -436,17 +453,12 @@ fn the_library_refreshes_free_memory_and_sizes_a_pool() {
 fn build_plugin(output: &Path) {
     let program = std::env::current_exe().unwrap();
     let folder = program.parent().unwrap();
+    // Builds with other features may be there too. A library's metadata names its dependencies.
     let has_devices = |path: &PathBuf| {
-        let stem = path
-            .file_name()?
-            .to_str()?
-            .strip_prefix("libfaultsweep-")?
-            .strip_suffix(".rlib")?;
-        Some(
-            fs::read_to_string(folder.join(format!("faultsweep-{stem}.d")))
-                .ok()?
-                .contains("src/devices/"),
-        )
+        let name = path.file_name()?.to_str()?;
+        name.strip_prefix("libfaultsweep-")?.strip_suffix(".rlib")?;
+        let bytes = fs::read(path).ok()?;
+        Some(String::from_utf8_lossy(&bytes).contains("faultsweep_devices"))
     };
     let built = fs::read_dir(folder)
         .unwrap()
@@ -468,9 +480,9 @@ fn build_plugin(output: &Path) {
 }
 
 #[test]
-fn a_plugin_finds_devices_and_never_runs_its_hosts_main_again() {
+fn a_plugin_finds_devices_and_neither_forks_its_host_nor_runs_its_main_again() {
     let workdir = one_card("");
-    let host = compile("devices/host.c", "host", &["-ldl"]);
+    let host = compile("devices/host.c", "host", &["-ldl", "-pthread"]);
     let run = |plugin: &str| Ran::of(workdir.command(&host).arg(plugin)).exits(0);
     build_plugin(&workdir.path("plugin.so"));
 

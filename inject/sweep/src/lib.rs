@@ -34,7 +34,8 @@ pub use model::{
     Squeeze, Trial, Verdict, text,
 };
 pub use run::{
-    Program, Request, Shim, Subject, crash_stacks, describe_site, interrupt_flag, interrupted,
+    Program, ReapedOutput, Request, Shim, Subject, crash_stacks, describe_site, interrupt_flag,
+    interrupted, run_with_own_reaper,
 };
 pub use squeeze::{squeeze, try_limit};
 pub use survey::{Finished, Survey};

@@ -11,7 +11,7 @@ mod subject;
 
 pub(crate) use files::{FileChange, FileWatch};
 pub(crate) use modules::{ModuleWatch, language_of_programs};
-pub use process::{interrupt_flag, interrupted};
+pub use process::{ReapedOutput, interrupt_flag, interrupted, run_with_own_reaper};
 pub use stacks::{crash_stacks, describe_site};
 pub(crate) use stacks::{frames_of, outermost_symbol};
 pub(crate) use subject::closure;

@@ -1,6 +1,7 @@
 //! Runs a process tree under a reaper, reading all that it prints and never blocking on it.
 
 mod deadlock;
+mod own_reaper;
 pub(super) mod procfs;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ use deadlock::DeadlockWatch;
 use faultsweep_inject::python::forks::STREAMS;
 use faultsweep_inject::reaper::{self, Message};
 use faultsweep_inject::{State, Watch};
+pub use own_reaper::{ReapedOutput, run_with_own_reaper};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions};
 
@@ -39,6 +41,19 @@ pub fn interrupted() -> bool {
     interrupt_flag().load(Ordering::Relaxed)
 }
 
+/// Starts `command`, and gives its process with the pipes of its standard output and error.
+fn spawn_piped(mut command: Command) -> io::Result<(Pid, [Option<OwnedFd>; 2])> {
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let pipes = [
+        child.stdout.take().map(OwnedFd::from),
+        child.stderr.take().map(OwnedFd::from),
+    ];
+    Ok((Pid::from_child(&child), pipes))
+}
+
 pub(crate) struct Stream {
     pipe: Option<File>,
     pub captured: Captured,
@@ -52,6 +67,7 @@ pub(crate) struct Tree {
     socket: UnixStream,
     /// Whether the reaper still has processes to look after.
     inhabited: bool,
+    /// The reaper's child, or 0 until the reaper has named it.
     root: i32,
     status: Option<ExitStatus>,
     state: Option<State>,
@@ -71,16 +87,9 @@ impl Tree {
         let socket = theirs.as_raw_fd();
         // SAFETY: `split` makes only system calls, and runs in the fork.
         unsafe { command.pre_exec(move || reaper::split(socket)) };
-        let mut child = command
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
+        let (reaper, pipes) = spawn_piped(command)?;
         drop(theirs);
-        let pipes = [
-            child.stdout.take().map(OwnedFd::from),
-            child.stderr.take().map(OwnedFd::from),
-        ];
-        Self::adopt(Pid::from_child(&child), ours, pipes, state)
+        Self::adopt(reaper, ours, pipes, state)
     }
 
     /// Runs `body` in a fork of this process.
@@ -151,17 +160,29 @@ impl Tree {
         Ok(tree)
     }
 
+    /// Waits for the reaper to name its child.
     fn adopt(
         reaper: Pid,
         socket: UnixStream,
         pipes: [Option<OwnedFd>; 2],
         state: Option<&State>,
     ) -> io::Result<Self> {
+        let mut tree = Self::new(reaper, socket, pipes, state);
+        [tree.root, _] = tree.receive()?;
+        Ok(tree)
+    }
+
+    fn new(
+        reaper: Pid,
+        socket: UnixStream,
+        pipes: [Option<OwnedFd>; 2],
+        state: Option<&State>,
+    ) -> Self {
         let [stdout, stderr] = pipes.map(|pipe| Stream {
             pipe: pipe.map(File::from),
             captured: Captured::default(),
         });
-        let mut tree = Self {
+        Self {
             reaper,
             is_reaper_ours: true,
             socket,
@@ -176,9 +197,7 @@ impl Tree {
             programs_seen: BTreeMap::new(),
             stdout,
             stderr,
-        };
-        [tree.root, _] = tree.receive()?;
-        Ok(tree)
+        }
     }
 
     fn receive(&mut self) -> io::Result<Message> {
@@ -191,6 +210,7 @@ impl Tree {
     fn take_in(&mut self, ready: &mut impl Iterator<Item = bool>) {
         if self.inhabited && ready.next() == Some(true) {
             match self.receive() {
+                Ok([pid, _]) if self.root == 0 => self.root = pid,
                 Ok([pid, status]) => {
                     self.state
                         .iter()

@@ -1,23 +1,24 @@
-//! Starts this program again as a watcher or a probe, which takes over before `main`.
+//! Starts this program again as a reaper, and from there as a probe. Both take over before `main`.
 //!
 //! A library has no program of its own to run. A bare fork would inherit the locks of other threads,
 //! and a CUDA that cannot be used again.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use faultsweep_inject::reaper;
 use rustix::process::{getegid, geteuid, getgid, getuid};
 use serde::{Deserialize, Serialize};
 
-use super::libraries::Library;
-use super::{Api, probe, watcher};
+use crate::api::Api;
+use crate::libraries::Library;
+use crate::probe;
 
 const PROGRAM: &str = "/proc/self/exe";
 const TASK: &str = "FAULTSWEEP_DEVICE_PROBE";
@@ -25,8 +26,9 @@ const LIBRARY: &str = "FAULTSWEEP_DEVICE_PROBE_LIBRARY";
 const OUR_FAILURE: i32 = 70;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) enum Role {
-    Watcher,
+enum Role {
+    /// Loads no driver, and ends every process that the driver starts.
+    Reaper,
     Probe,
 }
 
@@ -35,38 +37,45 @@ pub(super) enum Role {
 #[unsafe(link_section = ".init_array.00101")]
 static CONSTRUCTOR: extern "C" fn() = divert;
 
-/// This program in `role`, in a process group of its own, with `socket` as its standard input.
-pub(super) fn command(role: Role, library: &Library, socket: OwnedFd) -> io::Result<Command> {
+/// This program in `role`.
+fn command(role: Role, library: &Library) -> io::Result<Command> {
     let mut command = Command::new(PROGRAM);
     // The argument tells a reader of `ps` what this is. Should `main` ever run, it would refuse it.
     command
         .arg0("faultsweep-probe")
-        .arg(format!("--faultsweep-probe={}", library.api));
-    command
+        .arg(format!("--faultsweep-probe={}", library.api))
         .env(TASK, serde_json::to_string(&(role, library.api))?)
         .env(LIBRARY, &library.path);
-    command
-        .stdin(socket)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .process_group(0);
-    if let Role::Watcher = role {
-        if is_privileged() {
-            return Err(io::Error::other(
-                "this program is set-user-id, or otherwise privileged",
-            ));
-        }
-        // A driver that itself asks for the devices would start probes without end.
-        if env::var_os(LIBRARY).is_some() {
-            return Err(io::Error::other(format!(
-                "{LIBRARY} says that this is one already"
-            )));
-        }
-        if let Some(list) = preloads()? {
-            command.env("LD_PRELOAD", list);
-        }
+    Ok(command)
+}
+
+/// The command that becomes a reaper, whose child probes `library`.
+pub(crate) fn reaper_command(library: &Library) -> io::Result<Command> {
+    if is_privileged() {
+        return Err(io::Error::other(
+            "this program is set-user-id or otherwise privileged, so it must not load a library that its environment names",
+        ));
+    }
+    // A driver that itself asks for the devices would start probes without end.
+    if env::var_os(LIBRARY).is_some() {
+        return Err(io::Error::other(format!(
+            "{LIBRARY} is set, which means that this process is itself part of a probe"
+        )));
+    }
+    let mut command = command(Role::Reaper, library)?;
+    if let Some(list) = preloads()? {
+        command.env("LD_PRELOAD", list);
     }
     Ok(command)
+}
+
+/// Becomes the sweep's reaper, whose socket is standard input. It returns only if that fails.
+fn become_reaper(library: &Library) -> io::Result<()> {
+    let socket = io::stdin().as_fd().try_clone_to_owned()?;
+    let mut probe = command(Role::Probe, library)?;
+    // SAFETY: this process was started only to be the reaper, and `split` makes only system calls.
+    unsafe { probe.pre_exec(move || reaper::split(socket.as_raw_fd())) };
+    Err(probe.stdin(Stdio::null()).exec())
 }
 
 /// Such a program must not load a library that its environment names.
@@ -90,7 +99,7 @@ fn preloads() -> io::Result<Option<OsString>> {
         .any(|byte| b" :$".contains(byte))
     {
         return Err(io::Error::other(format!(
-            "LD_PRELOAD cannot name {}",
+            "LD_PRELOAD cannot name {}, since the path has a space, `:` or `$`, or the file was replaced after it was loaded",
             home.display()
         )));
     }
@@ -111,7 +120,9 @@ fn mapped_file(address: usize) -> io::Result<PathBuf> {
     };
     let maps = fs::read("/proc/self/maps")?;
     let found = maps.split(|&byte| byte == b'\n').find_map(file);
-    found.ok_or_else(|| io::Error::other("/proc/self/maps does not show this code"))
+    found.ok_or_else(|| {
+        io::Error::other("/proc/self/maps does not show which file holds faultsweep's code")
+    })
 }
 
 extern "C" fn divert() {
@@ -123,7 +134,7 @@ extern "C" fn divert() {
         Ok(Err(error)) => {
             let _ = writeln!(
                 io::stderr(),
-                "faultsweep: cannot do what {TASK} asks: {error}"
+                "faultsweep: {TASK} is set, but this process cannot run as a device probe: {error}"
             );
             OUR_FAILURE
         }
@@ -145,9 +156,8 @@ fn perform(task: &OsStr) -> io::Result<()> {
     // SAFETY: neither `main` nor the program's constructors have run, so it has no other thread. The
     // variable must go, or it would divert any copy of this code that the driver loads or runs.
     unsafe { env::remove_var(TASK) };
-    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     match role {
-        Role::Watcher => watcher::main(&library, &socket),
-        Role::Probe => probe::main(&library, &socket),
+        Role::Reaper => become_reaper(&library),
+        Role::Probe => probe::main(&library),
     }
 }

@@ -8,15 +8,16 @@ use std::path::Path;
 use std::ptr::null_mut;
 
 use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute, CUuuid};
+use faultsweep_classifier::Api;
+use libloading::Library as LoadedLibrary;
 
-use super::{Answer, Loaded, Result, failure, function, text};
-use crate::Api;
-use crate::devices::merge::{Card, Row};
+use super::calls::{Result, failure, function, text};
+use crate::listing::{CardIdentity, DeviceRecord, Listing};
 
 /// More than any machine has, so that a driver's nonsense is an error and not a long loop.
 const MOST_DEVICES: c_int = 1024;
 
-struct Dialect {
+struct EntryPoints {
     codes: Api,
     init: &'static str,
     version: &'static str,
@@ -31,7 +32,7 @@ struct Dialect {
     free_bytes: fn(&Driver, CUdevice) -> Result<usize>,
 }
 
-const CUDA: Dialect = Dialect {
+const CUDA: EntryPoints = EntryPoints {
     codes: Api::CudaDriver,
     init: "cuInit",
     version: "cuDriverGetVersion",
@@ -46,7 +47,7 @@ const CUDA: Dialect = Dialect {
     free_bytes: cuda_free_bytes,
 };
 
-const HIP: Dialect = Dialect {
+const HIP: EntryPoints = EntryPoints {
     codes: Api::Hip,
     init: "hipInit",
     version: "hipRuntimeGetVersion",
@@ -63,8 +64,8 @@ const HIP: Dialect = Dialect {
 };
 
 struct Driver {
-    library: &'static Loaded,
-    dialect: &'static Dialect,
+    library: &'static LoadedLibrary,
+    entry_points: &'static EntryPoints,
 }
 
 /// Calls the function `$name`, which takes these types and returns a code.
@@ -77,24 +78,24 @@ macro_rules! call {
         };
         code.and_then(|code| match code {
             0 => Ok(()),
-            _ => Err(failure($driver.dialect.codes, $name, code)),
+            _ => Err(failure($driver.entry_points.codes, $name, code)),
         })
     }};
 }
 
-pub(super) fn cuda(library: &'static Loaded) -> Result<Answer> {
+pub(super) fn cuda(library: &'static LoadedLibrary) -> Result<Listing> {
     let driver = Driver {
         library,
-        dialect: &CUDA,
+        entry_points: &CUDA,
     };
     driver.init()?;
     driver.list()
 }
 
-pub(super) fn hip(library: &'static Loaded) -> Result<Answer> {
+pub(super) fn hip(library: &'static LoadedLibrary) -> Result<Listing> {
     let driver = Driver {
         library,
-        dialect: &HIP,
+        entry_points: &HIP,
     };
     let Err(problem) = driver.init() else {
         return driver.list();
@@ -102,7 +103,7 @@ pub(super) fn hip(library: &'static Loaded) -> Result<Answer> {
     const NO_DEVICE: c_int = 100;
     let none = driver.number(HIP.count) == Err(failure(HIP.codes, HIP.count, NO_DEVICE));
     if none && is_rocm_without_driver() {
-        Ok(Answer::default())
+        Ok(Listing::default())
     } else {
         Err(problem)
     }
@@ -119,7 +120,7 @@ fn is_rocm_without_driver() -> bool {
 
 impl Driver {
     fn init(&self) -> Result<()> {
-        call!(self, self.dialect.init, 0 => c_uint)
+        call!(self, self.entry_points.init, 0 => c_uint)
     }
 
     fn number(&self, name: &str) -> Result<c_int> {
@@ -128,9 +129,9 @@ impl Driver {
     }
 
     fn text(&self, name: &str, device: CUdevice) -> Result<String> {
-        const ROOM: c_int = 256;
-        let mut buffer = [0; ROOM as usize];
-        call!(self, name, buffer.as_mut_ptr() => *mut u8, ROOM => c_int, device => CUdevice)?;
+        const CAPACITY: c_int = 256;
+        let mut buffer = [0; CAPACITY as usize];
+        call!(self, name, buffer.as_mut_ptr() => *mut u8, CAPACITY => c_int, device => CUdevice)?;
         Ok(text(buffer))
     }
 
@@ -139,26 +140,26 @@ impl Driver {
         call!(self, name, &raw mut free => *mut usize, &raw mut total => *mut usize).map(|()| free)
     }
 
-    fn list(&self) -> Result<Answer> {
-        let count = self.number(self.dialect.count)?;
+    fn list(&self) -> Result<Listing> {
+        let count = self.number(self.entry_points.count)?;
         if !(0..=MOST_DEVICES).contains(&count) {
             return Err(format!("it claims to have {count} devices"));
         }
         let version = self
-            .number(self.dialect.version)
+            .number(self.entry_points.version)
             .unwrap_or(0)
             .try_into()
             .unwrap_or(0);
-        let mut answer = Answer::default();
+        let mut answer = Listing::default();
         for ordinal in 0..count {
             // A device that is full, or in another's exclusive use, is still there.
-            let described = self.describe(ordinal).and_then(|(device, row)| {
-                let free = (self.dialect.free_bytes)(self, device);
-                let free_bytes = row.total_bytes.min(*free.as_ref().unwrap_or(&0) as u64);
-                answer.rows.push(Row {
+            let described = self.describe(ordinal).and_then(|(device, record)| {
+                let free = (self.entry_points.free_bytes)(self, device);
+                let free_bytes = record.total_bytes.min(*free.as_ref().unwrap_or(&0) as u64);
+                answer.records.push(DeviceRecord {
                     version,
                     free_bytes,
-                    ..row
+                    ..record
                 });
                 free.map_err(|problem| format!("{problem}, so none of its memory counts as free"))
             });
@@ -171,8 +172,8 @@ impl Driver {
         Ok(answer)
     }
 
-    fn describe(&self, ordinal: c_int) -> Result<(CUdevice, Row)> {
-        let names = self.dialect;
+    fn describe(&self, ordinal: c_int) -> Result<(CUdevice, DeviceRecord)> {
+        let names = self.entry_points;
         let (mut device, mut total, mut integrated) = (0, 0, 0);
         call!(self, names.device, &raw mut device => *mut CUdevice, ordinal => c_int)?;
         call!(self, names.total, &raw mut total => *mut usize, device => CUdevice)?;
@@ -184,18 +185,18 @@ impl Driver {
             .text(names.bus_id, device)
             .ok()
             .and_then(|id| pci_address(&id));
-        let row = Row {
+        let record = DeviceRecord {
             ordinal: ordinal as usize,
-            card: Card {
+            card: CardIdentity {
                 pci,
                 uuid: uuid.bytes.map(|byte| byte as u8),
             },
             name: self.text(names.name, device)?,
             total_bytes: total as u64,
             integrated: integrated != 0,
-            ..Row::default()
+            ..DeviceRecord::default()
         };
-        Ok((device, row))
+        Ok((device, record))
     }
 }
 

@@ -1,16 +1,17 @@
 //! The devices behind the Vulkan loader, in the order by which ggml's filter counts them.
 
 use ash::{Entry, Instance, StaticFn, ext, vk};
+use faultsweep_classifier::Api;
+use libloading::Library as LoadedLibrary;
 
-use super::{Answer, Loaded, Result, failure, function, text};
-use crate::Api;
-use crate::devices::merge::{Card, Row};
+use super::calls::{Result, failure, function, text};
+use crate::listing::{CardIdentity, DeviceRecord, Listing};
 
 fn failed(function: &str) -> impl Fn(vk::Result) -> String {
     move |result| failure(Api::Vulkan, function, result.as_raw())
 }
 
-pub(super) fn list(library: &'static Loaded) -> Result<Answer> {
+pub(super) fn list(library: &'static LoadedLibrary) -> Result<Listing> {
     // SAFETY: the function has ash's type for it, the loader is never unloaded, and the structures
     // outlive the calls that read them.
     let (instance, version, devices) = unsafe {
@@ -30,17 +31,17 @@ pub(super) fn list(library: &'static Loaded) -> Result<Answer> {
             .map_err(failed("vkEnumeratePhysicalDevices"))?;
         (instance, version, devices)
     };
-    let row = |(ordinal, device)| Row {
+    let record = |(ordinal, device)| DeviceRecord {
         ordinal,
         ..describe(&instance, version, device)
     };
-    Ok(Answer {
-        rows: devices.into_iter().enumerate().map(row).collect(),
+    Ok(Listing {
+        records: devices.into_iter().enumerate().map(record).collect(),
         problems: Vec::new(),
     })
 }
 
-fn describe(instance: &Instance, version: u32, device: vk::PhysicalDevice) -> Row {
+fn describe(instance: &Instance, version: u32, device: vk::PhysicalDevice) -> DeviceRecord {
     let mut ids = vk::PhysicalDeviceIDProperties::default();
     let mut bus = vk::PhysicalDevicePCIBusInfoPropertiesEXT::default();
     let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
@@ -81,9 +82,9 @@ fn describe(instance: &Instance, version: u32, device: vk::PhysicalDevice) -> Ro
     };
     let integrated = properties.device_type == vk::PhysicalDeviceType::INTEGRATED_GPU;
     let (total_bytes, free_bytes) = add_heaps(&memory, has_budget.then_some(&budget), integrated);
-    Row {
+    DeviceRecord {
         version: properties.api_version,
-        card: Card {
+        card: CardIdentity {
             pci: has_bus.then_some([
                 bus.pci_domain,
                 bus.pci_bus,
@@ -96,7 +97,7 @@ fn describe(instance: &Instance, version: u32, device: vk::PhysicalDevice) -> Ro
         total_bytes,
         free_bytes,
         integrated,
-        ..Row::default()
+        ..DeviceRecord::default()
     }
 }
 

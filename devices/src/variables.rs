@@ -1,6 +1,7 @@
 //! The environment variables that hide devices, or change what a driver takes them for.
 
-use super::{Api, one_line};
+use crate::api::Api;
+use crate::text::one_line;
 
 /// Each variable, and what it does to the list.
 const OVERRIDES: [(&str, &str); 6] = [
@@ -23,7 +24,7 @@ fn read(name: &str) -> Option<String> {
 }
 
 /// An empty value counts too: it hides every device from CUDA and from ggml.
-pub(super) fn warnings() -> Vec<String> {
+pub(crate) fn warnings() -> Vec<String> {
     let warn = |(name, effect): &(&str, &str)| {
         Some(format!(
             "{name} is set to \"{}\", so {effect}",
@@ -34,7 +35,7 @@ pub(super) fn warnings() -> Vec<String> {
 }
 
 /// The list by which this API's library has already filtered and ordered its devices.
-pub(super) fn filter(api: Api) -> Option<String> {
+pub(crate) fn filter(api: Api) -> Option<String> {
     let names: &[&str] = match api {
         Api::Cuda => &["CUDA_VISIBLE_DEVICES"],
         Api::Hip => &["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"],

@@ -10,7 +10,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, path};
 
-use super::{Api, one_line};
+use crate::api::Api;
+use crate::text::one_line;
 
 /// Each API's library, and how many of its copies are probed. All Vulkan loaders reach the same
 /// drivers, and only the order of the first is what a program sees.
@@ -23,7 +24,7 @@ const GGML_BASE: &str = "libggml-base.so";
 
 /// One copy of an API's library.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Library {
+pub(crate) struct Library {
     pub api: Api,
     pub path: PathBuf,
 }
@@ -39,7 +40,7 @@ impl Library {
 }
 
 /// The files on the search path, in the order of the search.
-pub(super) struct SearchPath(Vec<PathBuf>);
+pub(crate) struct SearchPath(Vec<PathBuf>);
 
 impl SearchPath {
     pub fn read() -> Self {

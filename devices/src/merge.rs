@@ -3,81 +3,47 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
-use super::libraries::Library;
-use super::{Api, Device};
-
-/// What tells one card from another.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Card {
-    /// Domain, bus, device and function.
-    pub pci: Option<[u32; 4]>,
-    /// All zeros where the driver has none.
-    pub uuid: [u8; 16],
-}
-
-impl Card {
-    /// The address decides where both have one. HIP and Vulkan give one AMD card different UUIDs,
-    /// and HIP gives all cards without a serial number the same.
-    fn is(self, other: Self) -> bool {
-        match self.pci.zip(other.pci) {
-            Some((ours, theirs)) => ours == theirs,
-            None => self.uuid == other.uuid && self.uuid != [0; 16],
-        }
-    }
-}
-
-/// A device as one library shows it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Row {
-    /// Its place in the library's own list.
-    pub ordinal: usize,
-    /// Of the library, or of the Vulkan driver. It compares only within an API.
-    pub version: u32,
-    pub card: Card,
-    pub name: String,
-    pub total_bytes: u64,
-    pub free_bytes: u64,
-    pub integrated: bool,
-}
-
-/// A library, and all that it shows.
-pub(super) type Listing = (Library, Vec<Row>);
+use crate::api::Api;
+use crate::device::Device;
+use crate::libraries::Library;
+use crate::listing::DeviceRecord;
 
 /// `listings` are in the order of the search path, which settles ties. `filter` gives the list by
 /// which an API's libraries have filtered their devices.
-pub(super) fn merge(listings: Vec<Listing>, filter: impl Fn(Api) -> Option<String>) -> Vec<Device> {
-    let mut rows: Vec<_> = listings
+pub(crate) fn merge(
+    listings: Vec<(Library, Vec<DeviceRecord>)>,
+    filter: impl Fn(Api) -> Option<String>,
+) -> Vec<Device> {
+    let mut records: Vec<_> = listings
         .iter()
-        .flat_map(|(library, rows)| rows.iter().map(move |row| (library, row)))
+        .flat_map(|(library, records)| records.iter().map(move |record| (library, record)))
         .collect();
-    rows.sort_by_key(|(library, row)| (library.api, Reverse(row.version)));
+    records.sort_by_key(|(library, record)| (library.api, Reverse(record.version)));
 
-    let mut kept: Vec<(&Library, &Row)> = Vec::new();
-    for (library, row) in rows {
-        // Within one CUDA or HIP library, rows at one address are partitions of a card. Within the
+    let mut kept: Vec<(&Library, &DeviceRecord)> = Vec::new();
+    for (library, record) in records {
+        // Within one CUDA or HIP library, records at one address are partitions of a card. Within the
         // Vulkan loader, they are two drivers for it.
         let mut rivals = kept
             .iter()
             .filter(|(other, _)| *other != library || library.api == Api::Vulkan);
-        if !rivals.any(|(_, other)| other.card.is(row.card)) {
-            kept.push((library, row));
+        if !rivals.any(|(_, other)| other.card.is(record.card)) {
+            kept.push((library, record));
         }
     }
-    kept.sort_by_key(|(library, row)| (library.api, row.ordinal));
+    kept.sort_by_key(|(library, record)| (library.api, record.ordinal));
 
-    let device = |(at, &(library, row)): (usize, &(&Library, &Row))| Device {
+    let device = |(at, &(library, record)): (usize, &(&Library, &DeviceRecord))| Device {
         api: library.api,
         id: at - kept.partition_point(|(other, _)| other.api < library.api),
-        filter_id: filter_id(filter(library.api).as_deref(), row.ordinal),
-        name: row.name.clone(),
-        total_bytes: row.total_bytes,
-        free_bytes: row.free_bytes,
-        integrated: row.integrated,
+        filter_id: filter_id(filter(library.api).as_deref(), record.ordinal),
+        name: record.name.clone(),
+        total_bytes: record.total_bytes,
+        free_bytes: record.free_bytes,
+        integrated: record.integrated,
         library: library.path.clone(),
-        ordinal: row.ordinal,
-        card: row.card,
+        ordinal: record.ordinal,
+        card: record.card,
     };
     kept.iter().enumerate().map(device).collect()
 }
@@ -93,45 +59,49 @@ fn filter_id(filter: Option<&str>, ordinal: usize) -> String {
     entry.map_or_else(|| ordinal.to_string(), str::to_owned)
 }
 
-/// The row of `device` in a later listing of its library, where it may have another place.
-pub(super) fn find_again<'r>(device: &Device, rows: &'r [Row]) -> Option<&'r Row> {
-    let alike = rows
+/// The record of `device` in a later listing of its library, where it may have another place.
+pub(crate) fn find_again<'r>(
+    device: &Device,
+    records: &'r [DeviceRecord],
+) -> Option<&'r DeviceRecord> {
+    let alike = records
         .iter()
-        .filter(|row| row.card == device.card && row.name == device.name);
-    alike.min_by_key(|row| row.ordinal != device.ordinal)
+        .filter(|record| record.card == device.card && record.name == device.name);
+    alike.min_by_key(|record| record.ordinal != device.ordinal)
 }
 
 #[cfg(test)]
 mod tests {
     use super::Api::{Cuda, Hip, Vulkan};
     use super::*;
+    use crate::listing::CardIdentity;
 
-    /// A row's name, version, PCI bus and UUID byte. A bus or a byte of 0 is unknown.
-    type Seen = (&'static str, u32, u32, u8);
-    type Libraries = &'static [(Api, &'static [Seen])];
+    /// A record's name, version, PCI bus and UUID byte. A bus or a byte of 0 is unknown.
+    type RecordSpec = (&'static str, u32, u32, u8);
+    type Libraries = &'static [(Api, &'static [RecordSpec])];
 
-    fn rows(seen: &[Seen]) -> Vec<Row> {
-        let row = |(ordinal, &(name, version, bus, uuid)): (usize, &Seen)| Row {
+    fn records(seen: &[RecordSpec]) -> Vec<DeviceRecord> {
+        let record = |(ordinal, &(name, version, bus, uuid)): (usize, &RecordSpec)| DeviceRecord {
             ordinal,
             version,
             name: name.to_owned(),
-            card: Card {
+            card: CardIdentity {
                 pci: (bus != 0).then_some([0, bus, 0, 0]),
                 uuid: [uuid; 16],
             },
-            ..Row::default()
+            ..DeviceRecord::default()
         };
-        seen.iter().enumerate().map(row).collect()
+        seen.iter().enumerate().map(record).collect()
     }
 
     fn merged(libraries: Libraries) -> Vec<Device> {
-        let listing = |(at, &(api, seen)): (usize, &(Api, &[Seen]))| {
+        let listing = |(at, &(api, seen)): (usize, &(Api, &[RecordSpec]))| {
             (
                 Library {
                     api,
                     path: at.to_string().into(),
                 },
-                rows(seen),
+                records(seen),
             )
         };
         merge(libraries.iter().enumerate().map(listing).collect(), |_| {
@@ -194,7 +164,8 @@ mod tests {
     #[test]
     fn a_device_is_found_again_by_its_card_and_then_by_its_place() {
         let second = &merged(&[(Hip, &[("x", 1, 1, 1), ("x", 1, 2, 2)])])[1];
-        let place = |seen: &[Seen]| find_again(second, &rows(seen)).map(|row| row.ordinal);
+        let place =
+            |seen: &[RecordSpec]| find_again(second, &records(seen)).map(|record| record.ordinal);
         assert_eq!(place(&[("x", 1, 2, 2), ("x", 1, 1, 1)]), Some(0));
         assert_eq!(place(&[("x", 1, 2, 2), ("x", 1, 2, 2)]), Some(1));
         assert_eq!(place(&[("x", 1, 1, 1), ("x", 1, 3, 3)]), None);
