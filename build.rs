@@ -3,7 +3,10 @@
 //! Stable Cargo cannot depend on a shared library, and a published package holds no other package's
 //! folder. So each crate of the shim publishes where its source is, and this makes a two-line
 //! package that turns them into a shared library.
+//!
+//! That package gets a copy of our `Cargo.lock`, so `--locked` covers the shim too.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -48,8 +51,6 @@ strip = true
         manifest += &format!("faultsweep-{name} = {{ path = \"{source}\" }}\n");
     }
     fs::create_dir_all(folder)?;
-    // Offline, Cargo picks among what is downloaded, and an old choice may no longer be there.
-    let _ = fs::remove_file(folder.join("Cargo.lock"));
     fs::write(folder.join("Cargo.toml"), manifest)?;
     // An unwinder of its own. Preloading the system's libgcc_s would displace a newer one that
     // the program brings, as conda's do.
@@ -59,6 +60,74 @@ strip = true
         folder.join("lib.rs"),
         format!("extern crate shim;\n{unwinder}\n"),
     )
+}
+
+/// Cargo, for the package in `folder`. It downloads nothing, since the outer build already has.
+fn cargo(subcommand: &str, folder: &Path, target: &str) -> Command {
+    let mut command = Command::new(variable("CARGO"));
+    command
+        .args([
+            subcommand,
+            "--offline",
+            "--target",
+            target,
+            "--manifest-path",
+        ])
+        .arg(folder.join("Cargo.toml"))
+        .env_remove("RUSTC_WORKSPACE_WRAPPER");
+    command
+}
+
+/// Gives the package in `folder` a lock file with the versions and checksums of ours.
+///
+/// A build that follows our lock file has downloaded those versions. One that does not, such as
+/// `cargo install` without `--locked` or a workspace that depends on us, may have downloaded only
+/// others. The shim is then built from those, with a warning that names them.
+fn lock_dependencies(folder: &Path, target: &str) -> std::io::Result<()> {
+    let ours = Path::new(&variable("CARGO_MANIFEST_DIR")).join("Cargo.lock");
+    let theirs = folder.join("Cargo.lock");
+    let mut locked = String::new();
+    if ours.exists() {
+        println!("cargo::rerun-if-changed={}", ours.display());
+        locked = fs::read_to_string(ours)?;
+    }
+    // This needs the same downloads as a build, and drops from the file what the shim does not use.
+    let resolve = |lock_file: &str| {
+        fs::write(&theirs, lock_file)?;
+        cargo("tree", folder, target)
+            .args(["--prefix=none", "--color=never"])
+            .output()
+    };
+    let mut tree = resolve(&locked)?;
+    if !tree.status.success() {
+        tree = resolve("")?;
+    }
+    assert!(
+        tree.status.success(),
+        "Cargo cannot find the shim's dependencies among the crates that are downloaded or vendored:\n{}",
+        String::from_utf8_lossy(&tree.stderr)
+    );
+
+    // Each line starts with `NAME vVERSION`.
+    let tree = String::from_utf8_lossy(&tree.stdout);
+    let unlocked: BTreeSet<_> = tree
+        .lines()
+        .filter(|line| !line.starts_with("faultsweep-"))
+        .filter_map(|line| {
+            let (name, rest) = line.split_once(" v")?;
+            let version = rest.split(' ').next()?;
+            let entry = format!("name = \"{name}\"\nversion = \"{version}\"");
+            (!locked.contains(&entry)).then(|| format!("{name} {version}"))
+        })
+        .collect();
+    if !unlocked.is_empty() {
+        println!(
+            "cargo::warning=The shim is built with {}, which faultsweep's Cargo.lock does not list. \
+             The listed versions are not all downloaded; `cargo install --locked` gets them.",
+            Vec::from_iter(unlocked).join(", ")
+        );
+    }
+    Ok(())
 }
 
 /// Builds the few jumps that send `malloc` and its kin to the shim.
@@ -77,7 +146,10 @@ fn build_host_library(out: &Path, target: &str) -> std::io::Result<()> {
         .arg(out.join("libfaultsweep_host.so"))
         .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
         .status()?;
-    assert!(status.success(), "the host library did not build");
+    assert!(
+        status.success(),
+        "libfaultsweep_host.so did not build; rustc's errors are above"
+    );
     Ok(())
 }
 
@@ -91,21 +163,14 @@ fn main() -> std::io::Result<()> {
     let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
     let package = out.join("shim");
     write_package(&package)?;
+    lock_dependencies(&package, &target)?;
     build_host_library(&out, &target)?;
 
     // Each profile and feature set has its own OUT_DIR; the test script has them share one build.
     let build = env::var_os("FAULTSWEEP_SHIM_BUILD_DIR")
         .map_or_else(|| package.join("target"), PathBuf::from);
-    let status = Command::new(variable("CARGO"))
-        .args([
-            "rustc",
-            "--release",
-            "--offline",
-            "--target",
-            &target,
-            "--manifest-path",
-        ])
-        .arg(package.join("Cargo.toml"))
+    let status = cargo("rustc", &package, &target)
+        .args(["--release", "--locked"])
         // The Vulkan loader unloads layers, but our exit handlers must stay. A hook that is handed
         // out must be ours, even where the program exports the same name.
         .args([
@@ -122,10 +187,12 @@ fn main() -> std::io::Result<()> {
             "CARGO_PROFILE_RELEASE_INCREMENTAL",
             (variable("PROFILE") == "debug").to_string(),
         )
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .stdout(std::io::stderr())
         .status()?;
-    assert!(status.success(), "the shim did not build");
+    assert!(
+        status.success(),
+        "{LIBRARY} did not build; Cargo's errors are above"
+    );
     fs::copy(
         build.join(target).join("release").join(LIBRARY),
         out.join(LIBRARY),
