@@ -13,11 +13,12 @@ use crate::report::faultsweep_report;
 use faultsweep_capi_common::argument::{
     choice, free_handle, into_handle, known_flags, needed, output, text,
 };
-use faultsweep_capi_common::classify::{class_from_c, faultsweep_class, faultsweep_status};
+use faultsweep_capi_common::classify::{class_from_c, faultsweep_class};
 use faultsweep_capi_common::error::{
     self, FAULTSWEEP_ERROR_FINDINGS, FAULTSWEEP_ERROR_UNTESTABLE, Failure, Result,
     faultsweep_error, guard,
 };
+use faultsweep_capi_common::status::faultsweep_status;
 
 /// A sweep's options.
 pub struct faultsweep_sweep {

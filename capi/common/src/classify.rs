@@ -7,18 +7,7 @@ use faultsweep_classifier::{Api, Class, classify_bytes, classify_code};
 
 use crate::argument::{c_str, choice, output, utf8};
 use crate::error::{Result, attempt, faultsweep_error, guard};
-
-/// A `FAULTSWEEP_STATUS_*`. The values are those of `enum ggml_status`.
-pub type faultsweep_status = i32;
-
-/// Memory ran out.
-pub const FAULTSWEEP_STATUS_ALLOC_FAILED: faultsweep_status = -2;
-/// Any other failure.
-pub const FAULTSWEEP_STATUS_FAILED: faultsweep_status = -1;
-/// The work was done.
-pub const FAULTSWEEP_STATUS_SUCCESS: faultsweep_status = 0;
-/// The caller asked to stop.
-pub const FAULTSWEEP_STATUS_ABORTED: faultsweep_status = 1;
+use crate::status::faultsweep_status;
 
 /// The cause of a failure: a `FAULTSWEEP_CLASS_*`. Only `FAULTSWEEP_CLASS_NONE` is 0.
 pub type faultsweep_class = i32;

@@ -7,11 +7,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use faultsweep_classifier::Token;
 use faultsweep_ledger::Refusal;
 
-use crate::classify::{
+use crate::last_error;
+use crate::status::{
     FAULTSWEEP_STATUS_ALLOC_FAILED, FAULTSWEEP_STATUS_FAILED, FAULTSWEEP_STATUS_SUCCESS,
     faultsweep_status,
 };
-use crate::last_error;
 
 /// `FAULTSWEEP_OK` or a `FAULTSWEEP_ERROR_*`. No error has the value of a `ggml_status`.
 pub type faultsweep_error = i32;

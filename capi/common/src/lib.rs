@@ -20,4 +20,6 @@ pub mod error;
 mod last_error;
 pub mod point;
 pub mod pool;
+pub mod status;
 pub mod tally;
+mod tally_table;

@@ -83,7 +83,7 @@ pub unsafe extern "C" fn faultsweep_pool_new(
         if flags & FAULTSWEEP_POOL_POLICY != 0 {
             builder = builder.policy();
         }
-        crate::tally::reserve();
+        crate::tally_table::reserve();
         *pool = into_handle(faultsweep_pool(builder.build().map_err(Failure::invalid)?));
         Ok(())
     })
