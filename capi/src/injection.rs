@@ -5,13 +5,13 @@ use faultsweep_capi_common::point::{self, PointInjector, Site};
 use faultsweep_classifier::Class;
 use faultsweep_inject::linked::{Point, enable_injection};
 
-struct Linked;
+struct LinkedInjector;
 
 fn registered(site: &Site) -> &'static Point {
     Point::register(site.label.get(), site.file.get(), site.line)
 }
 
-impl PointInjector for Linked {
+impl PointInjector for LinkedInjector {
     fn is_armed(&self, point: &Site) -> bool {
         let flag = registered(point).flag();
         flag.load(std::sync::atomic::Ordering::Relaxed)
@@ -24,7 +24,7 @@ impl PointInjector for Linked {
 
 /// Makes the C points known to the injector, and arms those that its rules name.
 pub(crate) fn arm_points() {
-    point::arm(&Linked);
+    point::arm(&LinkedInjector);
 }
 
 /// Lets the `faultsweep` command and `FAULTSWEEP_RULES` fail this program's charges and points.

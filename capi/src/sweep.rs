@@ -47,9 +47,9 @@ pub const FAULTSWEEP_SWEEP_STATUS_ONLY: u32 = 4;
 /// A sweep's flag: do not pass if a point is declared that no run reached.
 pub const FAULTSWEEP_SWEEP_REQUIRE_ALL_POINTS: u32 = 8;
 
-type Setting = fn(Sweep) -> Sweep;
+type ApplyFlag = fn(Sweep) -> Sweep;
 
-const FLAGS: &[(u32, Setting)] = &[
+const FLAGS: &[(u32, ApplyFlag)] = &[
     (FAULTSWEEP_SWEEP_RETRY, Sweep::retry),
     (FAULTSWEEP_SWEEP_ALLOW_RETAINED, Sweep::allow_retained),
     (FAULTSWEEP_SWEEP_STATUS_ONLY, Sweep::status_only),
@@ -214,12 +214,12 @@ pub unsafe extern "C" fn faultsweep_result_append(
     })
 }
 
-struct Answer {
+struct CallbackOutcome {
     status: Status,
     result: Vec<u8>,
 }
 
-impl Outcome for Answer {
+impl Outcome for CallbackOutcome {
     fn into_parts(self) -> (Status, Option<String>) {
         let text = match self.status {
             // In quotes, no bytes read as JSON, of which the sweep would ignore some keys.
@@ -237,10 +237,10 @@ impl Outcome for Answer {
 }
 
 /// The caller's `data`.
-struct Data(*mut c_void);
+struct UserData(*mut c_void);
 
 // SAFETY: only a fork uses it, on its one thread.
-unsafe impl Sync for Data {}
+unsafe impl Sync for UserData {}
 
 /// Fails every charge and point that `callback` reaches, one trial at a time.
 ///
@@ -261,7 +261,7 @@ pub unsafe extern "C" fn faultsweep_sweep_run(
         let (options, callback) = (needed(sweep, "sweep")?, needed(callback, "callback")?);
         let sweep = options.sweep.clone().faults(options.faults.clone());
         let sweep = sweep.modes(options.modes.clone());
-        let data = &Data(data);
+        let data = &UserData(data);
         let call = move || {
             arm_points();
             error::set_last("");
@@ -275,7 +275,7 @@ pub unsafe extern "C" fn faultsweep_sweep_run(
                 std::panic::resume_unwind(Box::new(text))
             });
             let result = result.0;
-            Answer { status, result }
+            CallbackOutcome { status, result }
         };
         arm_points();
         // SAFETY: the caller is told that each run is a fork.

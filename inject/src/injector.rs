@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::memory::Pools;
-use crate::rule_set::{Armed, CurrentRules};
+use crate::rule_set::{CompiledRule, CurrentRules};
 use crate::site::{SiteHead, mix};
 use crate::stack::CallStack;
 use crate::state::{RuleCounter, RuleCounts};
@@ -145,7 +145,7 @@ impl Injector {
     pub fn new(state: State) -> Result<Self, RuleError> {
         let setup = state.setup();
         let rules = parse_rules(&setup.rules)?;
-        let arm = |rule| Some(Armed::new(rule, setup.apis.contains(&Api::Host)));
+        let arm = |rule| Some(CompiledRule::new(rule, setup.apis.contains(&Api::Host)));
         let apis = setup
             .apis
             .iter()
@@ -213,7 +213,7 @@ impl Injector {
             ] {
                 self.state.rule(index, counter).store(0, Relaxed);
             }
-            slots[index] = Some(Armed::new(rule, false));
+            slots[index] = Some(CompiledRule::new(rule, false));
             Ok(index)
         })
     }
@@ -349,7 +349,7 @@ impl Injector {
     fn fire<'s>(
         &self,
         index: usize,
-        Armed { rule, within, .. }: &Armed,
+        CompiledRule { rule, within, .. }: &CompiledRule,
         call: &Call,
         site: &impl Fn() -> &'s CallStack<'s>,
         free: bool,

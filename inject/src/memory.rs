@@ -39,7 +39,7 @@ struct CurrentLimit {
     bytes: AtomicU64,
 }
 
-type Key = (Api, Place, u64);
+type AllocationKey = (Api, Place, u64);
 
 #[derive(Default)]
 pub(crate) struct Pools {
@@ -54,7 +54,7 @@ pub(crate) struct Pools {
 }
 
 struct Entry {
-    key: Key,
+    key: AllocationKey,
     pool: Pool,
     next: OnceLock<Box<Entry>>,
 }
@@ -66,7 +66,7 @@ impl Pools {
     }
 
     #[inline]
-    fn find(&self, key: Key) -> Option<&Pool> {
+    fn find(&self, key: AllocationKey) -> Option<&Pool> {
         self.entries()
             .find(|entry| entry.key == key)
             .map(|entry| &entry.pool)
@@ -233,7 +233,7 @@ impl Injector {
     }
 
     #[cold]
-    fn add_pool(&self, key @ (api, ..): Key) -> &Pool {
+    fn add_pool(&self, key @ (api, ..): AllocationKey) -> &Pool {
         let _changing = self.pools.changing.lock();
         self.pools.find(key).unwrap_or_else(|| {
             let pool = self.new_pool(key);
@@ -254,7 +254,7 @@ impl Injector {
         })
     }
 
-    fn new_pool(&self, (api, place, generation): Key) -> Pool {
+    fn new_pool(&self, (api, place, generation): AllocationKey) -> Pool {
         let name: &str = api.into();
         if place == Place::Host || !self.setup().apis.contains(&api) {
             return Pool::new(name, u64::MAX);

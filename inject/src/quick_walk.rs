@@ -15,12 +15,12 @@ use crate::{LiveFrame, modules};
 
 const WORD: usize = size_of::<usize>();
 
-/// Each entry is the upper half of its key's hash, above a packed [`Step`]. Zero is no entry.
+/// Each entry is the upper half of its key's hash, above a packed [`UnwindStep`]. Zero is no entry.
 static STEPS: [AtomicU64; 1 << 14] = [const { AtomicU64::new(0) }; _];
 
 /// How to get from a frame to its caller's. Distances are in words.
 #[derive(Clone, Copy)]
-struct Step {
+struct UnwindStep {
     /// Whether the caller's stack pointer is found from the frame pointer, and not from the stack pointer.
     uses_frame_pointer: bool,
     /// How far above that register it is. Zero in the outermost frame.
@@ -29,7 +29,7 @@ struct Step {
     saved_frame_pointer: u8,
 }
 
-impl Step {
+impl UnwindStep {
     const FARTHEST: u32 = (1 << 23) - 1;
 
     fn pack(self) -> u32 {
@@ -64,8 +64,8 @@ impl Step {
     #[cold]
     #[inline(never)]
     fn read(instruction: usize) -> Option<Self> {
-        struct OnStack;
-        impl UnwindContextStorage<usize> for OnStack {
+        struct InlineUnwindStorage;
+        impl UnwindContextStorage<usize> for InlineUnwindStorage {
             type Rules = [(Register, RegisterRule<usize>); 12];
             type Stack = [UnwindTableRow<usize, Self>; 3];
         }
@@ -77,7 +77,7 @@ impl Step {
         let entry = table
             .fde_from_offset(&bases, EhFrameOffset(offset), EhFrame::cie_from_offset)
             .ok()?;
-        let mut context = UnwindContext::<usize, OnStack>::new_in();
+        let mut context = UnwindContext::<usize, InlineUnwindStorage>::new_in();
         let row = entry
             .unwind_info_for_address(&table, &bases, &mut context, instruction as u64)
             .ok()?;
@@ -140,7 +140,7 @@ pub(crate) fn walk_stack(visit: &mut dyn FnMut(LiveFrame) -> bool) {
     unsafe {
         std::arch::asm!("lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp", out("rax") address, out("rcx") stack, out("rdx") frame_pointer, options(nomem, nostack));
     }
-    while let Some(step) = Step::at(address - 1) {
+    while let Some(step) = UnwindStep::at(address - 1) {
         let base = if step.uses_frame_pointer {
             frame_pointer
         } else {

@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 use crate::{Api, FunctionId, Rule};
 
 #[derive(Clone)]
-pub(crate) struct Armed {
+pub(crate) struct CompiledRule {
     pub rule: Rule,
     label: Option<WildMatch>,
     pub within: Option<WildMatch>,
@@ -18,7 +18,7 @@ pub(crate) struct Armed {
     globs_match_host: bool,
 }
 
-impl Armed {
+impl CompiledRule {
     pub fn new(rule: Rule, globs_match_host: bool) -> Self {
         Self {
             label: rule.target.label().map(WildMatch::new),
@@ -38,13 +38,13 @@ impl Armed {
 
 pub(crate) struct RuleSet {
     /// A rule's index is that of its counters. A rule that was removed leaves a gap.
-    pub slots: Vec<Option<Armed>>,
+    pub slots: Vec<Option<CompiledRule>>,
     /// For each API and function, the rules that could fire, as bits.
     candidates: Vec<Vec<u64>>,
 }
 
 impl RuleSet {
-    fn new(slots: Vec<Option<Armed>>) -> Self {
+    fn new(slots: Vec<Option<CompiledRule>>) -> Self {
         let candidates = |function| {
             let fits = |at: &usize| {
                 slots[*at]
@@ -70,7 +70,7 @@ impl RuleSet {
         &self,
         function: FunctionId,
         label: &str,
-    ) -> impl Iterator<Item = (usize, &Armed)> {
+    ) -> impl Iterator<Item = (usize, &CompiledRule)> {
         let candidates = self.candidates[function.api() as usize][function.index()];
         let slots = self.slots.iter().enumerate();
         slots.filter_map(move |(index, slot)| {
@@ -89,7 +89,7 @@ pub(crate) struct CurrentRules {
 }
 
 impl CurrentRules {
-    pub fn new(slots: Vec<Option<Armed>>) -> Self {
+    pub fn new(slots: Vec<Option<CompiledRule>>) -> Self {
         let set = Arc::new(RuleSet::new(slots));
         Self {
             current: AtomicPtr::new(Arc::as_ptr(&set).cast_mut()),
@@ -103,7 +103,7 @@ impl CurrentRules {
         unsafe { &*self.current.load(Acquire) }
     }
 
-    pub fn change<T>(&self, change: impl FnOnce(&mut Vec<Option<Armed>>) -> T) -> T {
+    pub fn change<T>(&self, change: impl FnOnce(&mut Vec<Option<CompiledRule>>) -> T) -> T {
         let mut all = self.all.lock();
         let mut slots = self.get().slots.clone();
         let result = change(&mut slots);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::book::Terms;
+use crate::figures::PoolConfig;
 use crate::label::{ELLIPSIS, Label};
 
 /// About what an account takes beside its label's text.
@@ -61,7 +61,7 @@ impl Account {
 }
 
 impl Accounts {
-    pub(crate) fn new(pool: &Arc<Terms>) -> Self {
+    pub(crate) fn new(pool: &Arc<PoolConfig>) -> Self {
         let unlabelled = Label::new(pool, ELLIPSIS);
         Self {
             by_label: FxHashMap::from_iter([(unlabelled.clone(), UNLABELLED)]),

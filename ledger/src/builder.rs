@@ -2,7 +2,7 @@
 
 use std::env;
 
-use crate::book::{NO_LIMIT, Terms};
+use crate::figures::{NO_LIMIT, PoolConfig};
 use crate::size::{self, MIB};
 use crate::{Pool, SizeError, events};
 
@@ -42,7 +42,7 @@ pub struct LimitError {
 }
 
 /// A limit, and the variable that gave it.
-pub(crate) struct Setting {
+pub(crate) struct LimitSetting {
     variable: String,
     limit: u64,
 }
@@ -101,8 +101,8 @@ impl PoolBuilder {
         Ok(self.finish(setting))
     }
 
-    pub(crate) fn finish(self, setting: Option<Setting>) -> Pool {
-        let mut terms = Terms {
+    pub(crate) fn finish(self, setting: Option<LimitSetting>) -> Pool {
+        let mut config = PoolConfig {
             stem: self.stem(),
             name: self.name,
             limit: self.limit,
@@ -110,12 +110,12 @@ impl PoolBuilder {
             policy: self.policy,
         };
         // On a tie the variable goes unnamed, since raising it would not help.
-        if let Some(Setting { variable, limit }) = setting.filter(|s| s.limit < self.limit) {
-            events::limited(&terms.name, &variable, limit);
-            terms.limit = limit;
-            terms.variable = Some(variable);
+        if let Some(LimitSetting { variable, limit }) = setting.filter(|s| s.limit < self.limit) {
+            events::limited(&config.name, &variable, limit);
+            config.limit = limit;
+            config.variable = Some(variable);
         }
-        Pool::create(terms, self.parent.as_ref())
+        Pool::create(config, self.parent.as_ref())
     }
 
     /// The variables that may limit this pool. The first that is set replaces the others.
@@ -135,13 +135,13 @@ impl PoolBuilder {
     }
 }
 
-fn read(variable: String) -> Option<Result<Setting, LimitError>> {
+fn read(variable: String) -> Option<Result<LimitSetting, LimitError>> {
     let value = env::var_os(&variable)?.to_string_lossy().into_owned();
     if value.trim().is_empty() {
         return None;
     }
     Some(match size::parse(&value, MIB) {
-        Ok(limit) => Ok(Setting { variable, limit }),
+        Ok(limit) => Ok(LimitSetting { variable, limit }),
         Err(cause) => Err(LimitError {
             variable,
             value,

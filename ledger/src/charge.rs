@@ -45,7 +45,7 @@ pub struct Overdraft {
 }
 
 impl Charge {
-    /// Takes over bytes that were just entered in the book.
+    /// Takes over bytes that were just added to the tree's figures.
     #[inline]
     pub(crate) fn new(
         tree: &'static Tree,
@@ -100,13 +100,15 @@ impl Charge {
     }
 
     fn add(&mut self, bytes: u64) -> Result<(), Refusal> {
-        let mut book = self.tree.lock();
-        if !book.add(self.level, bytes) {
-            let label = book.levels[self.level].accounts[self.account].label.clone();
-            return Err(Refusal::decided(book, self.level, bytes, label.as_str()));
+        let mut figures = self.tree.lock();
+        if !figures.add(self.level, bytes) {
+            let label = figures.levels[self.level].accounts[self.account]
+                .label
+                .clone();
+            return Err(Refusal::decided(figures, self.level, bytes, label.as_str()));
         }
-        book.levels[self.level].accounts[self.account].bytes += bytes;
-        drop(book);
+        figures.levels[self.level].accounts[self.account].bytes += bytes;
+        drop(figures);
         self.bytes += bytes;
         if events::traced() {
             events::moved(self, bytes, "charged");
@@ -133,17 +135,19 @@ impl Charge {
             requested: bytes,
             held: self.bytes,
         })?;
-        let mut book = self.tree.lock();
-        book.hold(self.level);
-        book.levels[self.level].accounts[self.account].charges += 1;
+        let mut figures = self.tree.lock();
+        figures.hold(self.level);
+        figures.levels[self.level].accounts[self.account].charges += 1;
         Ok(Self { bytes, ..*self })
     }
 
     /// The charge's pool and label.
     pub(crate) fn origin(&self) -> (Pool, Label) {
-        let mut book = self.tree.lock();
-        let label = book.levels[self.level].accounts[self.account].label.clone();
-        (Pool::handle(self.tree, &mut book, self.level), label)
+        let mut figures = self.tree.lock();
+        let label = figures.levels[self.level].accounts[self.account]
+            .label
+            .clone();
+        (Pool::handle(self.tree, &mut figures, self.level), label)
     }
 
     #[inline]
@@ -161,9 +165,9 @@ impl Drop for Charge {
         if events::traced() {
             events::moved(self, self.bytes, "released");
         }
-        let mut book = self.tree.lock();
-        let unheld = book.close(self.level, self.account, self.bytes);
-        self.tree.unlock(book, self.level, unheld);
+        let mut figures = self.tree.lock();
+        let unheld = figures.close(self.level, self.account, self.bytes);
+        self.tree.unlock(figures, self.level, unheld);
         self.report(self.bytes, -1);
     }
 }

@@ -6,23 +6,23 @@ use std::sync::Arc;
 
 use triomphe::ThinArc;
 
-use crate::book::Terms;
+use crate::figures::PoolConfig;
 
 /// Stands for the part of a label that there was no memory to keep.
 pub(crate) const ELLIPSIS: &str = "…";
 
 /// A label and the pool that it was charged to. A clone allocates nothing.
 #[derive(Clone)]
-pub(crate) struct Label(ThinArc<Arc<Terms>, u8>);
+pub(crate) struct Label(ThinArc<Arc<PoolConfig>, u8>);
 
 impl Label {
     /// `None` if there is no memory for it.
-    pub(crate) fn try_new(pool: &Arc<Terms>, text: &str) -> Option<Self> {
+    pub(crate) fn try_new(pool: &Arc<PoolConfig>, text: &str) -> Option<Self> {
         let shared = ThinArc::try_from_header_and_slice(Arc::clone(pool), text.as_bytes());
         shared.ok().map(Self)
     }
 
-    pub(crate) fn new(pool: &Arc<Terms>, text: &str) -> Self {
+    pub(crate) fn new(pool: &Arc<PoolConfig>, text: &str) -> Self {
         let pool = Arc::clone(pool);
         Self(ThinArc::from_header_and_slice(pool, text.as_bytes()))
     }
@@ -36,7 +36,7 @@ impl Label {
         str::from_utf8(self.as_bytes()).expect("it was made from a string")
     }
 
-    pub(crate) fn pool(&self) -> &Arc<Terms> {
+    pub(crate) fn pool(&self) -> &Arc<PoolConfig> {
         &self.0.header.header
     }
 }

@@ -29,11 +29,11 @@
 #![forbid(unsafe_code)]
 
 mod accounts;
-mod book;
 mod builder;
 mod charge;
 mod charged;
 mod events;
+mod figures;
 pub mod hook;
 mod label;
 #[cfg(all(loom, test))]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
-use crate::book::{Book, Terms};
+use crate::figures::{PoolConfig, TreeFigures};
 use crate::hook::{self, Hook, Request};
 use crate::tree::Tree;
 use crate::{Charge, LeakReport, Phase, PoolBuilder, Refusal, Snapshot, Tally, events};
@@ -16,7 +16,7 @@ use crate::{Charge, LeakReport, Phase, PoolBuilder, Refusal, Snapshot, Tally, ev
 pub struct Pool {
     tree: &'static Tree,
     level: usize,
-    terms: Arc<Terms>,
+    config: Arc<PoolConfig>,
 }
 
 impl Pool {
@@ -45,17 +45,21 @@ impl Pool {
         Self::builder(name).limit(limit).parent(self).finish(None)
     }
 
-    pub(crate) fn create(terms: Terms, parent: Option<&Self>) -> Self {
+    pub(crate) fn create(config: PoolConfig, parent: Option<&Self>) -> Self {
         let tree = parent.map_or_else(Tree::empty, |parent| parent.tree);
-        let mut book = tree.lock();
-        let level = book.insert(terms, parent.map(|parent| parent.level));
-        Self::handle(tree, &mut book, level)
+        let mut figures = tree.lock();
+        let level = figures.insert(config, parent.map(|parent| parent.level));
+        Self::handle(tree, &mut figures, level)
     }
 
-    pub(crate) fn handle(tree: &'static Tree, book: &mut Book, level: usize) -> Self {
-        book.hold(level);
-        let terms = book.levels[level].terms.clone();
-        Self { tree, level, terms }
+    pub(crate) fn handle(tree: &'static Tree, figures: &mut TreeFigures, level: usize) -> Self {
+        figures.hold(level);
+        let config = figures.levels[level].config.clone();
+        Self {
+            tree,
+            level,
+            config,
+        }
     }
 
     /// Charges `bytes` to this pool and each one above it, until the charge is dropped.
@@ -91,14 +95,14 @@ impl Pool {
         Ok(Charge::new(self.tree, self.level, account, bytes, tag))
     }
 
-    /// Enters a new charge in the book, and gives its account.
+    /// Adds a new charge to the tree's figures, and gives its account.
     #[inline]
     fn open(&self, bytes: u64, label: &str) -> Result<usize, Refusal> {
-        let mut book = self.tree.lock();
-        let Some(account) = book.open(self.level, bytes, label) else {
-            return Err(Refusal::decided(book, self.level, bytes, label));
+        let mut figures = self.tree.lock();
+        let Some(account) = figures.open(self.level, bytes, label) else {
+            return Err(Refusal::decided(figures, self.level, bytes, label));
         };
-        drop(book);
+        drop(figures);
         if bytes > 0 && events::traced() {
             events::entered(self, label, bytes, "charged");
         }
@@ -152,16 +156,16 @@ impl Pool {
 
     /// The name that the pool was made with.
     pub fn name(&self) -> &str {
-        &self.terms.name
+        &self.config.name
     }
 
     pub(crate) fn stem(&self) -> &str {
-        &self.terms.stem
+        &self.config.stem
     }
 
     /// This pool's own limit in bytes, or `u64::MAX` if it has none.
     pub fn limit(&self) -> u64 {
-        self.terms.limit
+        self.config.limit
     }
 
     /// The bytes now charged to this pool and those below it.
@@ -181,24 +185,24 @@ impl Pool {
 
     /// The bytes now charged under `label`, here and below.
     pub fn used_by(&self, label: &str) -> u64 {
-        let book = self.tree.lock();
-        let accounts = book.live_accounts(self.level);
+        let figures = self.tree.lock();
+        let accounts = figures.live_accounts(self.level);
         let own = accounts.filter(|account| account.label.as_bytes() == label.as_bytes());
         own.map(|account| account.bytes).sum()
     }
 
     /// The least room in this pool or any above it. A seal does not change it.
     pub fn available(&self) -> u64 {
-        let book = self.tree.lock();
-        let rooms = book.path(self.level).map(|(_, level)| level.room());
+        let figures = self.tree.lock();
+        let rooms = figures.path(self.level).map(|(_, level)| level.room());
         rooms.fold(u64::MAX, u64::min)
     }
 
     /// The topmost pool above this one, or this one if it has no parent.
     pub fn root(&self) -> Self {
-        let mut book = self.tree.lock();
-        let root = book.path(self.level).last().map(|(level, _)| level);
-        Self::handle(self.tree, &mut book, root.unwrap_or(self.level))
+        let mut figures = self.tree.lock();
+        let root = figures.path(self.level).last().map(|(level, _)| level);
+        Self::handle(self.tree, &mut figures, root.unwrap_or(self.level))
     }
 
     /// Refuses every later non-empty charge or grow, here and below, with `POOL_SEALED`.
@@ -224,11 +228,11 @@ impl Pool {
 
     /// Sets the phase that refusals name, here and below. A new child starts in its parent's.
     pub fn set_phase(&self, phase: Phase) {
-        let mut book = self.tree.lock();
+        let mut figures = self.tree.lock();
         let mut next = Some(self.level);
         while let Some(level) = next {
-            book.levels[level].phase = phase;
-            next = book.next_below(self.level, level);
+            figures.levels[level].phase = phase;
+            next = figures.next_below(self.level, level);
         }
     }
 
@@ -272,15 +276,15 @@ impl Clone for Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        let mut book = self.tree.lock();
-        let unheld = book.let_go(self.level);
-        self.tree.unlock(book, self.level, unheld);
+        let mut figures = self.tree.lock();
+        let unheld = figures.let_go(self.level);
+        self.tree.unlock(figures, self.level, unheld);
     }
 }
 
 impl PartialEq for Pool {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.terms, &other.terms)
+        Arc::ptr_eq(&self.config, &other.config)
     }
 }
 

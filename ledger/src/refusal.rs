@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::accounts::Account;
-use crate::book::{Book, NO_LIMIT, Terms};
+use crate::figures::{NO_LIMIT, PoolConfig, TreeFigures};
 use crate::label::{Label, RequestLabel};
 use crate::report::rank;
 use crate::sync::MutexGuard;
-use crate::text::{Count, Inert};
+use crate::text::{Count, Escaped};
 use crate::{Class, Status, Token, events};
 
 const HOLDINGS_NAMED: usize = 3;
@@ -54,7 +54,7 @@ impl fmt::Display for Phase {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Refusal {
     cause: Cause,
-    terms: Arc<Terms>,
+    config: Arc<PoolConfig>,
     label: RequestLabel,
     requested: u64,
     used: u64,
@@ -75,13 +75,17 @@ enum Cause {
 
 /// The level that answers for a request that did not fit: a sealed one, since no room would have
 /// helped, or else the nearest whose limit is in the way.
-fn blame(book: &Book, asked: usize, bytes: u64) -> (usize, Cause) {
-    if let Some((sealed, _)) = book.path(asked).find(|(_, level)| level.sealed) {
+fn blame(figures: &TreeFigures, asked: usize, bytes: u64) -> (usize, Cause) {
+    if let Some((sealed, _)) = figures.path(asked).find(|(_, level)| level.sealed) {
         return (sealed, Cause::Sealed);
     }
-    let short = || book.path(asked).filter(|(_, level)| bytes > level.room());
+    let short = || {
+        figures
+            .path(asked)
+            .filter(|(_, level)| bytes > level.room())
+    };
     match short().find(|(_, level)| level.limit != NO_LIMIT) {
-        Some((full, level)) if level.terms.policy => (full, Cause::Policy),
+        Some((full, level)) if level.config.policy => (full, Cause::Policy),
         Some((full, _)) => (full, Cause::Full),
         // No limit is in the way, but the sum would not fit in 64 bits.
         None => (short().next().map_or(asked, |(full, _)| full), Cause::Full),
@@ -89,9 +93,9 @@ fn blame(book: &Book, asked: usize, bytes: u64) -> (usize, Cause) {
 }
 
 /// The largest holdings in and below a level, largest first.
-fn largest(book: &Book, level: usize) -> [Option<(Label, u64)>; HOLDINGS_NAMED] {
+fn largest(figures: &TreeFigures, level: usize) -> [Option<(Label, u64)>; HOLDINGS_NAMED] {
     let mut top: [Option<&Account>; HOLDINGS_NAMED] = [None; _];
-    for account in book.live_accounts(level) {
+    for account in figures.live_accounts(level) {
         let beats =
             |other: &Option<&Account>| other.is_none_or(|other| rank(account) < rank(other));
         if let Some(place) = top.iter().position(beats) {
@@ -106,43 +110,43 @@ impl Refusal {
     /// The refusal of a request that did not fit.
     #[cold]
     pub(crate) fn decided(
-        book: MutexGuard<'_, Book>,
+        figures: MutexGuard<'_, TreeFigures>,
         asked: usize,
         bytes: u64,
         label: &str,
     ) -> Self {
-        let blamed = blame(&book, asked, bytes);
-        Self::record(book, asked, blamed, bytes, label)
+        let blamed = blame(&figures, asked, bytes);
+        Self::record(figures, asked, blamed, bytes, label)
     }
 
     /// The refusal that the hook asked for.
     pub(crate) fn forced(
-        book: MutexGuard<'_, Book>,
+        figures: MutexGuard<'_, TreeFigures>,
         asked: usize,
         bytes: u64,
         label: &str,
     ) -> Self {
-        Self::record(book, asked, (asked, Cause::Forced), bytes, label)
+        Self::record(figures, asked, (asked, Cause::Forced), bytes, label)
     }
 
     fn record(
-        mut book: MutexGuard<'_, Book>,
+        mut figures: MutexGuard<'_, TreeFigures>,
         asked: usize,
         (blamed, cause): (usize, Cause),
         requested: u64,
         label: &str,
     ) -> Self {
-        book.update_path(asked, |level| level.refusals += 1);
+        figures.update_path(asked, |level| level.refusals += 1);
         let refusal = Self {
             cause,
-            terms: book.levels[blamed].terms.clone(),
-            label: RequestLabel::new(label, || book.levels[asked].accounts.share(label)),
+            config: figures.levels[blamed].config.clone(),
+            label: RequestLabel::new(label, || figures.levels[asked].accounts.share(label)),
             requested,
-            used: book.levels[blamed].used,
-            phase: book.levels[asked].phase,
-            largest: largest(&book, blamed),
+            used: figures.levels[blamed].used,
+            phase: figures.levels[asked].phase,
+            largest: largest(&figures, blamed),
         };
-        drop(book);
+        drop(figures);
         events::refused(&refusal);
         refusal
     }
@@ -158,7 +162,7 @@ impl Refusal {
 
     /// The name of the pool that refused, which may be above the one that was asked.
     pub fn pool(&self) -> &str {
-        &self.terms.name
+        &self.config.name
     }
 
     /// What the bytes were for.
@@ -178,12 +182,12 @@ impl Refusal {
 
     /// The refusing pool's limit, or `u64::MAX` if it has none.
     pub fn limit(&self) -> u64 {
-        self.terms.limit
+        self.config.limit
     }
 
     /// The environment variable that set that limit, if one did.
     pub fn variable(&self) -> Option<&str> {
-        self.terms.variable.as_deref()
+        self.config.variable.as_deref()
     }
 
     /// The phase of the pool that was asked.
@@ -204,7 +208,7 @@ impl Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (label, pool) = (Inert(self.label()), Inert(self.pool()));
+        let (label, pool) = (Escaped(self.label()), Escaped(self.pool()));
         let requested = Count(self.requested(), "byte");
         let state = match self.cause {
             Cause::Full => "",
@@ -219,14 +223,14 @@ impl fmt::Display for Refusal {
             limit => write!(f, " of {limit}")?,
         }
         if let Some(variable) = self.variable() {
-            write!(f, " (set by {})", Inert(variable))?;
+            write!(f, " (set by {})", Escaped(variable))?;
         }
         write!(f, " during {}", self.phase())?;
         for (index, (label, bytes)) in self.largest.iter().flatten().enumerate() {
             let lead = if index == 0 { "; largest:" } else { "," };
-            write!(f, "{lead} {} {bytes}", Inert(label.as_str()))?;
+            write!(f, "{lead} {} {bytes}", Escaped(label.as_str()))?;
             if label.pool().name != self.pool() {
-                write!(f, " in {}", Inert(&label.pool().name))?;
+                write!(f, " in {}", Escaped(&label.pool().name))?;
             }
         }
         write!(f, " ({})", self.token())

@@ -6,8 +6,8 @@ use std::fmt;
 
 use crate::Phase;
 use crate::accounts::Account;
-use crate::book::Book;
-use crate::text::{Count, Inert};
+use crate::figures::TreeFigures;
+use crate::text::{Count, Escaped};
 
 /// A pool's figures at one instant. Byte counts and refusals include the pools below it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,9 +34,13 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub(crate) fn of(book: &Book, level: usize) -> Self {
-        let level = &book.levels[level];
-        let children: Vec<_> = level.children.iter().map(|&c| Self::of(book, c)).collect();
+    pub(crate) fn of(figures: &TreeFigures, level: usize) -> Self {
+        let level = &figures.levels[level];
+        let children: Vec<_> = level
+            .children
+            .iter()
+            .map(|&c| Self::of(figures, c))
+            .collect();
         let own = level.accounts.live();
         let mut labels: BTreeMap<_, _> = own
             .map(|a| (a.label.as_str().to_owned(), a.bytes))
@@ -45,7 +49,7 @@ impl Snapshot {
             *labels.entry(label.clone()).or_default() += bytes;
         }
         Self {
-            name: level.terms.name.clone(),
+            name: level.config.name.clone(),
             limit: level.limit,
             used: level.used,
             peak: level.peak,
@@ -79,8 +83,8 @@ pub(crate) fn rank(account: &Account) -> impl Ord + use<'_> {
 }
 
 /// The holdings in and below a level, largest first.
-fn holdings(book: &Book, level: usize) -> Vec<Holding> {
-    let mut live = Vec::from_iter(book.live_accounts(level));
+fn holdings(figures: &TreeFigures, level: usize) -> Vec<Holding> {
+    let mut live = Vec::from_iter(figures.live_accounts(level));
     live.sort_unstable_by_key(|&account| rank(account));
     let holding = |account: &Account| Holding {
         pool: account.label.pool().name.clone(),
@@ -104,11 +108,11 @@ pub struct LeakReport {
 }
 
 impl LeakReport {
-    pub(crate) fn of(book: &Book, level: usize) -> Self {
+    pub(crate) fn of(figures: &TreeFigures, level: usize) -> Self {
         Self {
-            pool: book.levels[level].terms.name.clone(),
-            bytes: book.levels[level].used,
-            holdings: holdings(book, level),
+            pool: figures.levels[level].config.name.clone(),
+            bytes: figures.levels[level].used,
+            holdings: holdings(figures, level),
         }
     }
 
@@ -120,7 +124,7 @@ impl LeakReport {
 
 impl fmt::Display for LeakReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pool = Inert(&self.pool);
+        let pool = Escaped(&self.pool);
         if self.is_empty() {
             return write!(f, "pool {pool} holds nothing");
         }
@@ -129,10 +133,10 @@ impl fmt::Display for LeakReport {
             write!(
                 f,
                 "\n  {}: {} in {} to {}",
-                Inert(&holding.label),
+                Escaped(&holding.label),
                 Count(holding.bytes, "byte"),
                 Count(holding.charges, "charge"),
-                Inert(&holding.pool)
+                Escaped(&holding.pool)
             )
         })
     }

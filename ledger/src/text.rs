@@ -11,9 +11,9 @@ const TOKENS: [Token; 3] = [
 ];
 
 /// Shows a name so that it can neither end the line nor pass for a token.
-pub(crate) struct Inert<'a>(pub(crate) &'a str);
+pub(crate) struct Escaped<'a>(pub(crate) &'a str);
 
-impl fmt::Display for Inert<'_> {
+impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.0.is_empty() {
             return f.write_str("\"\"");

@@ -42,7 +42,7 @@ pub trait PointInjector: Sync {
 
 static INJECTOR: OnceLock<&dyn PointInjector> = OnceLock::new();
 
-struct Declared {
+struct DeclaredPoint {
     /// In the caller's module, which retracts it before it is unloaded.
     flag: &'static AtomicBool,
     name: String,
@@ -50,7 +50,7 @@ struct Declared {
     line: u32,
 }
 
-impl Declared {
+impl DeclaredPoint {
     fn site(&self) -> Site<'_> {
         Site {
             label: self.name.as_str().into(),
@@ -68,10 +68,10 @@ impl Declared {
 }
 
 /// In the order of their flags' addresses.
-static DECLARED: Mutex<Vec<Arc<Declared>>> = Mutex::new(Vec::new());
+static DECLARED: Mutex<Vec<Arc<DeclaredPoint>>> = Mutex::new(Vec::new());
 
 /// Where `point` is in the list, or else where it belongs.
-fn find(all: &[Arc<Declared>], point: &faultsweep_point) -> Result<usize, usize> {
+fn find(all: &[Arc<DeclaredPoint>], point: &faultsweep_point) -> Result<usize, usize> {
     all.binary_search_by_key(&point.armed.as_ptr(), |declared| declared.flag.as_ptr())
 }
 
@@ -99,7 +99,7 @@ pub unsafe extern "C" fn faultsweep_point_declare(
         };
         // SAFETY: the crate's contract.
         let (name, file) = unsafe { (lossy(theirs.name, "name")?, lossy(theirs.file, "file")?) };
-        let declared = Declared {
+        let declared = DeclaredPoint {
             flag: &theirs.armed,
             name: name.into_owned(),
             file: file.into_owned(),
@@ -131,7 +131,7 @@ pub extern "C" fn faultsweep_point_hit(point: Option<&faultsweep_point>) -> faul
         let point = find(&all, theirs).map(|place| Arc::clone(&all[place])).ok();
         // A rule can delay or hang, so the lock must be gone before the hit.
         drop(all);
-        let fault = |point: Arc<Declared>| Some((INJECTOR.get()?.hit(&point.site())?, point));
+        let fault = |point: Arc<DeclaredPoint>| Some((INJECTOR.get()?.hit(&point.site())?, point));
         let Some((class, point)) = point.and_then(fault) else {
             return Ok(FAULTSWEEP_CLASS_NONE);
         };

@@ -47,9 +47,9 @@ pub const FAULTSWEEP_FIGURE_AVAILABLE: faultsweep_figure = 4;
 /// How many charges to it and the pools below it were refused.
 pub const FAULTSWEEP_FIGURE_REFUSALS: faultsweep_figure = 5;
 
-type Reading = fn(&Pool) -> u64;
+type FigureReader = fn(&Pool) -> u64;
 
-const FIGURES: &[(faultsweep_figure, Reading)] = &[
+const FIGURES: &[(faultsweep_figure, FigureReader)] = &[
     (FAULTSWEEP_FIGURE_LIMIT, Pool::limit),
     (FAULTSWEEP_FIGURE_USED, Pool::used),
     (FAULTSWEEP_FIGURE_PEAK, Pool::peak),

@@ -13,7 +13,7 @@ use faultsweep_interpose::{as_function, loaded};
 use faultsweep_ledger::Refusal;
 use faultsweep_ledger::hook::{self, Hook, Request};
 
-struct Borrowed(&'static Injector);
+struct ShimInjector(&'static Injector);
 
 fn charge_of<'a>(request: &Request<'a>) -> Charge<'a> {
     let root = request.pool.root();
@@ -29,7 +29,7 @@ fn charge_of<'a>(request: &Request<'a>) -> Charge<'a> {
     }
 }
 
-impl Hook for Borrowed {
+impl Hook for ShimInjector {
     fn admit(&self, request: &Request<'_>) -> Option<u64> {
         let mut tag = 0;
         (self.0.admit)(&charge_of(request), &mut tag).then_some(tag)
@@ -45,7 +45,7 @@ impl Hook for Borrowed {
     }
 }
 
-impl PointInjector for Borrowed {
+impl PointInjector for ShimInjector {
     fn is_armed(&self, point: &Site) -> bool {
         (self.0.is_armed)(point)
     }
@@ -78,7 +78,7 @@ fn refuse_unserved_requests() -> Result<(), Failure> {
 /// Lets the `faultsweep` command fail this program's charges and points. See `faultsweep.h`.
 #[unsafe(no_mangle)]
 pub extern "C" fn faultsweep_enable_injection() -> faultsweep_error {
-    static BORROWED: OnceLock<Borrowed> = OnceLock::new();
+    static SHIM_INJECTOR: OnceLock<ShimInjector> = OnceLock::new();
     guard(|| {
         // SAFETY: that is the type of the shim's function of this name.
         let find =
@@ -86,9 +86,9 @@ pub extern "C" fn faultsweep_enable_injection() -> faultsweep_error {
         let Some(injector) = find.and_then(|find| find()) else {
             return refuse_unserved_requests();
         };
-        let borrowed = BORROWED.get_or_init(|| Borrowed(injector));
-        hook::install(borrowed);
-        point::arm(borrowed);
+        let shim_injector = SHIM_INJECTOR.get_or_init(|| ShimInjector(injector));
+        hook::install(shim_injector);
+        point::arm(shim_injector);
         Ok(())
     })
 }

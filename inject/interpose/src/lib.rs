@@ -35,9 +35,9 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Marks this thread as inside a hook, since libraries call their own exports.
-pub struct Outermost(&'static std::thread::LocalKey<Cell<bool>>);
+pub struct ReentryGuard(&'static std::thread::LocalKey<Cell<bool>>);
 
-impl Outermost {
+impl ReentryGuard {
     /// `None` if the thread is already inside a hook that uses `inside`.
     #[inline]
     pub fn enter(inside: &'static std::thread::LocalKey<Cell<bool>>) -> Option<Self> {
@@ -45,7 +45,7 @@ impl Outermost {
     }
 }
 
-impl Drop for Outermost {
+impl Drop for ReentryGuard {
     #[inline]
     fn drop(&mut self) {
         self.0.set(false);

@@ -6,13 +6,13 @@ use std::ffi::{CStr, c_void};
 use faultsweep_interpose::ggml::answer_dlsym;
 use faultsweep_interpose::{LookUp, export_dlsym};
 
-use crate::interpose::Relay;
+use crate::interpose::Trampolines;
 use crate::{cuda, ggml, hip, host, run};
 
 export_dlsym!(answer);
 
 /// Each family of relayed functions, by the start of its names. To hook another, add a row.
-static FAMILIES: &[(&str, &[Relay])] = &[
+static FAMILIES: &[(&str, &[Trampolines])] = &[
     ("cu", cuda::RELAYS),
     ("hip", hip::RELAYS),
     ("_Z24hip", hip::RELAYS),
@@ -38,7 +38,7 @@ unsafe fn answer(handle: *mut c_void, name: &CStr) -> Option<*const c_void> {
             let relay = FAMILIES
                 .iter()
                 .filter(|(start, _)| bytes.starts_with(start.as_bytes()))
-                .find_map(|(_, relays)| Relay::exporting(relays, name))?;
+                .find_map(|(_, relays)| Trampolines::exporting(relays, name))?;
             relay.answer(look_up, run::state().is_some())
         }
     }

@@ -5,7 +5,7 @@
 use std::sync::OnceLock;
 
 use crate::abi::{In, Text};
-use crate::device::{self, Card};
+use crate::device::{self, CardSpec};
 
 /// A kernel that runs on the host.
 #[repr(C)]
@@ -19,7 +19,7 @@ pub struct Kernel {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct TestSetup {
-    pub cards: [Card; 2],
+    pub cards: [CardSpec; 2],
     /// Gives the text of `CUDA_VISIBLE_DEVICES`, or of what stands for it.
     pub visible_devices: extern "C" fn() -> Text,
     pub find_kernel: extern "C" fn(Text) -> Option<&'static Kernel>,

@@ -132,7 +132,7 @@ impl Drop for Injection {
 }
 
 fn rearm() {
-    hook::install(&Charges);
+    hook::install(&LedgerHook);
     Point::all().into_iter().for_each(Point::rearm);
 }
 
@@ -183,13 +183,13 @@ impl Injector {
 }
 
 /// The ledger's hook.
-struct Charges;
+struct LedgerHook;
 
 fn call_of<'a>(request: &Request<'a>) -> Call<'a> {
     charge_call(request.label, request.bytes, (request.file, request.line))
 }
 
-impl Hook for Charges {
+impl Hook for LedgerHook {
     #[inline(never)]
     fn admit(&self, request: &Request<'_>) -> Option<u64> {
         let call = call_of(request);

@@ -257,13 +257,13 @@ pub fn request_stack(state: &State, pid: u32, thread: u32) -> bool {
     const PATIENCE: Duration = Duration::from_millis(300);
     /// The kernel's `siginfo_t` for a queued signal.
     #[repr(C)]
-    struct Queued {
+    struct QueuedSignalInfo {
         number_errno_code: [c_int; 3],
         sender: usize,
         value: usize,
         rest: [usize; 12],
     }
-    let info = Queued {
+    let info = QueuedSignalInfo {
         number_errno_code: [STACK_SIGNAL, 0, libc::SI_QUEUE],
         sender: 0,
         value: STACK_REQUEST,

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::{Layer, STATE};
 
 /// The calls of the layers that one thread is in.
-struct Calls {
+struct LayerCalls {
     depth: Cell<u32>,
     /// The faults that it has met, and the failures that its layers have returned since the first.
     events: Cell<u64>,
@@ -14,8 +14,8 @@ struct Calls {
 }
 
 thread_local! {
-    static CALLS: Calls = const {
-        Calls {
+    static CALLS: LayerCalls = const {
+        LayerCalls {
             depth: Cell::new(0),
             events: Cell::new(0),
             trail: Cell::new(None),
@@ -28,9 +28,9 @@ pub(super) fn fault_fired() {
 }
 
 /// Leaves a layer, even if an exception does it.
-struct Inside<'a>(&'a Calls);
+struct LayerGuard<'a>(&'a LayerCalls);
 
-impl Drop for Inside<'_> {
+impl Drop for LayerGuard<'_> {
     fn drop(&mut self) {
         self.0.depth.set(self.0.depth.get() - 1);
         if self.0.depth.get() == 0 {
@@ -48,7 +48,7 @@ pub fn traced(layer: Layer, call: impl FnOnce() -> i32) -> i32 {
     };
     CALLS.with(|calls| {
         calls.depth.set(calls.depth.get() + 1);
-        let (_inside, events) = (Inside(calls), calls.events.get());
+        let (_inside, events) = (LayerGuard(calls), calls.events.get());
         let returned = call();
         let fails_after_fault = returned < 0 && state.has_fired() && !state.is_lifted();
         if fails_after_fault || calls.events.get() != events {

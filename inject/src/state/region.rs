@@ -72,7 +72,7 @@ pub(super) enum Kind {
 }
 
 /// Gives its argument the same bytes each time, in pieces.
-pub(super) type Pieces<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
+pub(super) type ByteChunks<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
 
 pub(super) struct Region(MmapRaw);
 
@@ -178,7 +178,7 @@ impl Region {
     }
 
     /// The same, for data that is not in one piece of memory.
-    pub fn entry_in_pieces(&self, kind: Kind, key: u64, data: Pieces) -> Option<Record<'_>> {
+    pub fn entry_in_pieces(&self, kind: Kind, key: u64, data: ByteChunks) -> Option<Record<'_>> {
         let bucket = self.bucket(kind, key);
         let mut head = bucket.load(Acquire);
         if let Some(found) = self.search(head, kind, key) {
@@ -200,7 +200,7 @@ impl Region {
         }
     }
 
-    fn allocate(&self, kind: Kind, key: u64, data: Pieces) -> Option<Record<'_>> {
+    fn allocate(&self, kind: Kind, key: u64, data: ByteChunks) -> Option<Record<'_>> {
         if self.words()[COUNTS + kind as usize].fetch_add(1, Relaxed) >= MAX_RECORDS {
             return None;
         }

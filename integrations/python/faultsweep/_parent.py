@@ -40,7 +40,7 @@ OPTIONS = [
 ]
 
 
-class StandIn(pytest.Item):
+class ChildProcessTest(pytest.Item):
     """It has the test's name and markers, but none of its fixtures: only the child sets those up."""
 
     def __init__(self, *, test: pytest.Function, **arguments: Any) -> None:
@@ -83,7 +83,7 @@ class StandIn(pytest.Item):
         return ran
 
 
-class FaultedTest(StandIn):
+class FaultedTest(ChildProcessTest):
     """A test that uses the `faults` fixture. It runs once."""
 
     def runtest(self) -> None:
@@ -123,7 +123,7 @@ class FaultedTest(StandIn):
         _skip_like(results)
 
 
-class SweptTest(StandIn):
+class SweptTest(ChildProcessTest):
     """A test with the `faultsweep` marker. It runs once for each trial of a sweep."""
 
     def options(self) -> list[str]:
@@ -205,7 +205,7 @@ def _libraries_of(module: ModuleType) -> list[str]:
     return sorted({"pytest", *(name for name, file in loaded.items() if file and file.startswith(folders))})
 
 
-def stand_in_for(test: pytest.Function) -> StandIn:
+def child_process_test_for(test: pytest.Function) -> ChildProcessTest:
     assert test.parent is not None
     kind = SweptTest if test.get_closest_marker("faultsweep") else FaultedTest
     return kind.from_parent(test.parent, name=test.name, nodeid=test.nodeid, test=test)

@@ -82,9 +82,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         return
     for index, item in enumerate(items):
         if isinstance(item, pytest.Function) and (item.get_closest_marker("faultsweep") or uses_our_fixture(item)):
-            from ._parent import stand_in_for
+            from ._parent import child_process_test_for
 
-            items[index] = stand_in_for(item)
+            items[index] = child_process_test_for(item)
 
 
 def uses_our_fixture(test: pytest.Function) -> bool:

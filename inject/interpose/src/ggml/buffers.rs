@@ -22,7 +22,7 @@ pub struct Allocation<'a> {
     pub bytes: u64,
 }
 
-struct Entry<C> {
+struct ChargedBuffer<C> {
     _own: Option<C>,
     /// The charges of the buffers that this one was put together from.
     _parts: Vec<Self>,
@@ -31,7 +31,7 @@ struct Entry<C> {
 }
 
 /// The charges of the live buffers.
-pub struct Charges<C>(Mutex<FxHashMap<usize, Entry<C>>>);
+pub struct Charges<C>(Mutex<FxHashMap<usize, ChargedBuffer<C>>>);
 
 impl<C> Charges<C> {
     /// With no buffer.
@@ -41,7 +41,7 @@ impl<C> Charges<C> {
     }
 
     /// With no memory to note it in, the buffer goes uncharged.
-    fn insert(&self, buffer: Handle, entry: Entry<C>) {
+    fn insert(&self, buffer: Handle, entry: ChargedBuffer<C>) {
         let mut all = self.0.lock();
         if all.try_reserve(1).is_ok() {
             all.insert(buffer.addr(), entry);
@@ -55,15 +55,15 @@ thread_local!(static BATCH: Cell<u64> = const { Cell::new(0) });
 ///
 /// ggml frees those parts with calls that a compiler may inline. So their charges go with the whole.
 fn batch<H: Hooks>(call: &Intercepted) -> usize {
-    struct Outer(u64);
-    impl Drop for Outer {
+    struct OuterBatchGuard(u64);
+    impl Drop for OuterBatchGuard {
         fn drop(&mut self) {
             BATCH.set(self.0);
         }
     }
     static BATCHES: AtomicU64 = AtomicU64::new(1);
     let number = BATCHES.fetch_add(1, Relaxed);
-    let outer = Outer(BATCH.replace(number));
+    let outer = OuterBatchGuard(BATCH.replace(number));
     let whole = call.forward() as Handle;
 
     let mut all = H::charges().0.lock();
@@ -72,7 +72,7 @@ fn batch<H: Hooks>(call: &Intercepted) -> usize {
     let is_charged = all.contains_key(&whole.addr());
     drop(all);
     if !whole.is_null() && !is_charged && !parts.is_empty() {
-        let entry = Entry {
+        let entry = ChargedBuffer {
             _own: None,
             _parts: parts,
             batch: outer.0,
@@ -131,7 +131,7 @@ fn allocate<H: Hooks>(call: &Intercepted, bytes: impl FnOnce() -> usize, by_expo
             || BATCH.get() != 0
             || may_replace_free::<H>(library, buffer_type, &name) && table.is_some_and(hook_free);
         if sees_release {
-            let entry = Entry {
+            let entry = ChargedBuffer {
                 _own: charge,
                 _parts: Vec::new(),
                 batch: BATCH.get(),

@@ -4,14 +4,14 @@ use super::{Hooks, Intercepted, enter, stands_aside};
 
 /// A device's limit, and how much of it is left.
 #[derive(Clone, Copy, Debug)]
-pub struct Room {
+pub struct MemoryBudget {
     /// In bytes.
     pub limit: u64,
     /// In bytes.
     pub available: u64,
 }
 
-impl Room {
+impl MemoryBudget {
     /// Both pointers must be to sizes that a back end has just written.
     unsafe fn show(self, free: *mut usize, total: *mut usize) {
         // SAFETY: the caller's promise is the same.
@@ -29,9 +29,9 @@ pub fn get_memory<H: Hooks>(call: &Intercepted) -> usize {
     let device = inside
         .as_ref()
         .and_then(|_| call.library.identify(call.handle(0)));
-    if let Some(room) = device.and_then(H::room) {
+    if let Some(memory_budget) = device.and_then(H::memory_budget) {
         // SAFETY: the real function has just written both.
-        unsafe { room.show(call.handle(1).cast(), call.handle(2).cast()) };
+        unsafe { memory_budget.show(call.handle(1).cast(), call.handle(2).cast()) };
     }
     0
 }
@@ -44,7 +44,7 @@ pub fn get_properties<H: Hooks>(call: &Intercepted) -> usize {
         .flatten();
     let inside = device.and_then(|_| enter::<H>());
     call.forward();
-    let Some(room) = inside.as_ref().and(device).and_then(H::room) else {
+    let Some(memory_budget) = inside.as_ref().and(device).and_then(H::memory_budget) else {
         return 0;
     };
     // Forks add fields to the structure. The right place is the one that holds the device's total.
@@ -56,7 +56,7 @@ pub fn get_properties<H: Hooks>(call: &Intercepted) -> usize {
     let layout = library.layout().unwrap_or(library.layout_at(0));
     if let Some([free, total]) = layout.memory_properties().into_iter().find(holds_total) {
         // SAFETY: the real function has just written both.
-        unsafe { room.show(field(free), field(total)) };
+        unsafe { memory_budget.show(field(free), field(total)) };
     }
     0
 }

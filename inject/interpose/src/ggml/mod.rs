@@ -26,10 +26,10 @@ pub use buffers::{Allocation, Charges, wrap_buffer};
 pub use call::{Export, Handler, Intercepted};
 pub use discovery::{FoundIn, answer_dlsym, wrap_backend_argument, wrap_registry};
 pub use library::{Device, Library};
-pub use memory::Room;
+pub use memory::MemoryBudget;
 pub use tables::{Slot, Table};
 
-use crate::Outermost;
+use crate::ReentryGuard;
 
 /// What [`export_ggml!`](crate::export_ggml) refers to.
 #[doc(hidden)]
@@ -66,7 +66,7 @@ pub trait Hooks: Sized + 'static {
     fn allocate(allocation: &Allocation, call: &Intercepted) -> (Handle, Option<Self::Charge>);
 
     /// What memory queries must show for a device, if it has a limit.
-    fn room(device: Device) -> Option<Room>;
+    fn memory_budget(device: Device) -> Option<MemoryBudget>;
 
     /// Wraps any further entries of a device.
     fn wrap_device(table: &Table);
@@ -98,9 +98,9 @@ pub trait Hooks: Sized + 'static {
 
 /// `None` if the hooks stand aside, or if this call is made by another hooked one.
 #[inline]
-pub fn enter<H: Hooks>() -> Option<Outermost> {
+pub fn enter<H: Hooks>() -> Option<ReentryGuard> {
     thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
-    H::sees_calls().then(|| Outermost::enter(&INSIDE))?
+    H::sees_calls().then(|| ReentryGuard::enter(&INSIDE))?
 }
 
 /// Whether the hooks leave this copy of ggml alone.

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_uint};
 use crate::gpu::{Destination, Handle, Rows, Target};
 
 /// A structure that describes one copy.
-pub(super) trait Described {
+pub(super) trait CopyDescriptor {
     fn target(&self) -> Target;
 }
 
@@ -14,7 +14,7 @@ pub(super) trait Described {
 /// # Safety
 ///
 /// `first` must be null, or point to that many until then.
-pub(super) unsafe fn written<T: Described>(
+pub(super) unsafe fn written<T: CopyDescriptor>(
     first: *const T,
     count: usize,
 ) -> impl Iterator<Item = Target> {
@@ -61,7 +61,7 @@ pub(super) struct Copy2d {
     height: usize,
 }
 
-impl Described for Copy2d {
+impl CopyDescriptor for Copy2d {
     fn target(&self) -> Target {
         let (start, destination) = self.to.memory.start();
         let rows = Rows::many(start, self.to.pitch, self.width, self.height);
@@ -87,7 +87,7 @@ pub(super) struct Copy3d {
     extent: [usize; 3],
 }
 
-impl Described for Copy3d {
+impl CopyDescriptor for Copy3d {
     fn target(&self) -> Target {
         let (to, [width, height, depth]) = (&self.to, self.extent);
         let (start, destination) = to.memory.start();
@@ -116,7 +116,7 @@ pub(super) struct Operation {
     order_and_flags: [c_uint; 2],
 }
 
-impl Described for Operation {
+impl CopyDescriptor for Operation {
     fn target(&self) -> Target {
         const POINTER: c_int = 1;
         let (to, [width, height, depth]) = (&self.to, self.extent);

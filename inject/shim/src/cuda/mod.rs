@@ -13,8 +13,8 @@ use std::ptr::null_mut;
 
 use faultsweep_inject::{Api, FunctionId};
 
-use crate::gpu::{Driver, Gpu, Handle, Helpers, Identity, SUCCESS, Status};
-use crate::interpose::Real;
+use crate::gpu::{Driver, DriverFunctions, Gpu, Handle, Identity, SUCCESS, Status};
+use crate::interpose::DriverFunction;
 
 pub(crate) use nvml::RELAYS as NVML_RELAYS;
 pub(crate) use table::RELAYS;
@@ -29,11 +29,11 @@ thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
 static DRIVER: Driver = Driver::new(
     API,
     &INSIDE,
-    Helpers {
-        get_device: Real::new(c"cuCtxGetDevice"),
-        wait_for_device: Real::new(c"cuCtxSynchronize"),
-        wait_for_stream: Real::new(c"cuStreamSynchronize"),
-        free_memory: Real::new(c"cuMemFree_v2"),
+    DriverFunctions {
+        get_device: DriverFunction::new(c"cuCtxGetDevice"),
+        wait_for_device: DriverFunction::new(c"cuCtxSynchronize"),
+        wait_for_stream: DriverFunction::new(c"cuStreamSynchronize"),
+        free_memory: DriverFunction::new(c"cuMemFree_v2"),
         context,
         failed: |_, _| (),
         started: |_| (),
@@ -43,7 +43,8 @@ static DRIVER: Driver = Driver::new(
 );
 
 fn context() -> Handle {
-    static GET: Real<unsafe extern "C" fn(&mut Handle) -> Status> = Real::new(c"cuCtxGetCurrent");
+    static GET: DriverFunction<unsafe extern "C" fn(&mut Handle) -> Status> =
+        DriverFunction::new(c"cuCtxGetCurrent");
     let mut context = 0;
     // SAFETY: the call only writes its answer.
     GET.get().map(|get| unsafe { get(&mut context) });
@@ -53,19 +54,19 @@ fn context() -> Handle {
 /// The UUID of `device`. The second version tells the parts of a partitioned card apart.
 fn identity(device: u32) -> Option<Identity> {
     type GetUuid = unsafe extern "C" fn(&mut [u8; 16], u32) -> Status;
-    static VERSIONS: [Real<GetUuid>; 2] = [
-        Real::new(c"cuDeviceGetUuid_v2"),
-        Real::new(c"cuDeviceGetUuid"),
+    static VERSIONS: [DriverFunction<GetUuid>; 2] = [
+        DriverFunction::new(c"cuDeviceGetUuid_v2"),
+        DriverFunction::new(c"cuDeviceGetUuid"),
     ];
-    let (get, mut uuid) = (VERSIONS.iter().find_map(Real::get)?, [0; 16]);
+    let (get, mut uuid) = (VERSIONS.iter().find_map(DriverFunction::get)?, [0; 16]);
     // SAFETY: the call only writes its answer.
     (unsafe { get(&mut uuid, device) } == SUCCESS).then(|| Identity::from_be_bytes(uuid))
 }
 
 /// Whether the primary context of `device` exists, if the driver says.
 fn is_active(device: c_int) -> Option<bool> {
-    static GET: Real<unsafe extern "C" fn(c_int, &mut c_uint, &mut c_int) -> Status> =
-        Real::new(c"cuDevicePrimaryCtxGetState");
+    static GET: DriverFunction<unsafe extern "C" fn(c_int, &mut c_uint, &mut c_int) -> Status> =
+        DriverFunction::new(c"cuDevicePrimaryCtxGetState");
     let mut active = 0;
     // SAFETY: the call only writes its answers.
     (unsafe { GET.get()?(device, &mut 0, &mut active) } == SUCCESS).then_some(active != 0)
@@ -73,7 +74,7 @@ fn is_active(device: c_int) -> Option<bool> {
 
 /// The start of a `CUlaunchConfig`.
 #[repr(C)]
-struct Launch {
+struct LaunchConfig {
     grid_block_and_shared_bytes: [c_uint; 7],
     stream: Handle,
 }
@@ -100,7 +101,7 @@ impl Gpu {
         real: impl FnOnce() -> Status,
     ) -> Status {
         type LookUp = unsafe extern "C" fn(*const c_char, &mut *mut c_void, c_int, u64) -> Status;
-        static LOOK_UP: Real<LookUp> = Real::new(c"cuGetProcAddress");
+        static LOOK_UP: DriverFunction<LookUp> = DriverFunction::new(c"cuGetProcAddress");
         let status = real();
         // SAFETY: a look-up that succeeds was given a C string, and has written to `out`.
         unsafe {

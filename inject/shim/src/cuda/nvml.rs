@@ -4,17 +4,17 @@ use std::ffi::{CStr, c_uint};
 
 use super::DRIVER;
 use crate::gpu::{Gpu, Handle, Identity, Library, Memory, SUCCESS, Status, relays};
-use crate::interpose::Relay;
+use crate::interpose::Trampolines;
 
 #[rustfmt::skip]
-pub(crate) static RELAYS: &[Relay] = relays! {
-    manage nvmlDeviceGetMemoryInfo 0 [nvmlDeviceGetMemoryInfo] (device: Handle, out: *mut Info) => nvml_memory(device, out);
-    manage nvmlDeviceGetMemoryInfo 0 [nvmlDeviceGetMemoryInfo_v2] (device: Handle, out: *mut Info2) => nvml_memory_2(device, out);
+pub(crate) static RELAYS: &[Trampolines] = relays! {
+    manage nvmlDeviceGetMemoryInfo 0 [nvmlDeviceGetMemoryInfo] (device: Handle, out: *mut MemoryInfo) => nvml_memory(device, out);
+    manage nvmlDeviceGetMemoryInfo 0 [nvmlDeviceGetMemoryInfo_v2] (device: Handle, out: *mut MemoryInfoV2) => nvml_memory_2(device, out);
 };
 
 /// An `nvmlMemory_t`. What is not free counts as used.
 #[repr(C)]
-struct Info {
+struct MemoryInfo {
     total: u64,
     free: u64,
     used: u64,
@@ -22,7 +22,7 @@ struct Info {
 
 /// An `nvmlMemory_v2_t`. What is not free is used, or reserved by the driver.
 #[repr(C)]
-struct Info2 {
+struct MemoryInfoV2 {
     version: c_uint,
     total: u64,
     reserved: u64,
@@ -53,7 +53,7 @@ impl Gpu {
         &self,
         nvml: Library,
         device: Handle,
-        out: *mut Info,
+        out: *mut MemoryInfo,
         real: impl FnOnce() -> Status,
     ) -> Status {
         let status = real();
@@ -62,9 +62,9 @@ impl Gpu {
             if status == SUCCESS
                 && let Some(limit) = self.limit_of(|| identity(nvml, device))
             {
-                let Info { total, free, .. } = *out;
+                let MemoryInfo { total, free, .. } = *out;
                 let shown = Memory { total, free }.under(limit);
-                *out = Info {
+                *out = MemoryInfo {
                     total: shown.total,
                     free: shown.free,
                     used: shown.used(),
@@ -79,7 +79,7 @@ impl Gpu {
         &self,
         nvml: Library,
         device: Handle,
-        out: *mut Info2,
+        out: *mut MemoryInfoV2,
         real: impl FnOnce() -> Status,
     ) -> Status {
         let status = real();
@@ -88,7 +88,7 @@ impl Gpu {
             if status == SUCCESS
                 && let Some(limit) = self.limit_of(|| identity(nvml, device))
             {
-                let Info2 {
+                let MemoryInfoV2 {
                     version,
                     total,
                     reserved,
@@ -100,7 +100,7 @@ impl Gpu {
                 let reserved = reserved
                     .saturating_sub(total - shown.total)
                     .min(shown.used());
-                *out = Info2 {
+                *out = MemoryInfoV2 {
                     version,
                     total: shown.total,
                     reserved,

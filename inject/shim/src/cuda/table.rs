@@ -9,7 +9,7 @@ use super::{API, DRIVER, Launch, is_active};
 use crate::gpu::CallKind::{Poll, Queue, Wait};
 use crate::gpu::Destination::Unified;
 use crate::gpu::{Handle as H, Location, Rows, Source, batch, relays};
-use crate::interpose::Relay;
+use crate::interpose::Trampolines;
 
 type Out = *mut H;
 
@@ -17,7 +17,7 @@ type Out = *mut H;
 const LOCATION: usize = 2;
 
 #[rustfmt::skip]
-pub(crate) static RELAYS: &[Relay] = relays! {
+pub(crate) static RELAYS: &[Trampolines] = relays! {
     follow cuGetProcAddress 11030 [cuGetProcAddress] (name: *const c_char, out: *mut *mut c_void, version: c_int, flags: u64) => cuda_look_up((name, out), (version, flags));
     follow cuGetProcAddress 12000 [cuGetProcAddress_v2] (name: *const c_char, out: *mut *mut c_void, version: c_int, flags: u64, found: H) => cuda_look_up((name, out), (version, flags));
 

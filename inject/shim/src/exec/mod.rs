@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use environment::{Strings, with_hooks};
 use libc::pid_t;
 
-use crate::interpose::Next;
+use crate::interpose::NextFunction;
 use crate::run::state;
 
 type Exec = unsafe extern "C" fn(*const c_char, Strings, Strings) -> c_int;
@@ -20,15 +20,17 @@ type Spawn = unsafe extern "C" fn(
     Strings,
 ) -> c_int;
 
-static EXECVE: Next<Exec> = Next::new(c"execve");
-static EXECVPE: Next<Exec> = Next::new(c"execvpe");
-static FEXECVE: Next<unsafe extern "C" fn(c_int, Strings, Strings) -> c_int> =
-    Next::new(c"fexecve");
-static SPAWN: Next<Spawn> = Next::new(c"posix_spawn");
-static SPAWNP: Next<Spawn> = Next::new(c"posix_spawnp");
-static SYSTEM: Next<unsafe extern "C-unwind" fn(*const c_char) -> c_int> = Next::new(c"system");
-static POPEN: Next<unsafe extern "C-unwind" fn(*const c_char, *const c_char) -> *mut c_void> =
-    Next::new(c"popen");
+static EXECVE: NextFunction<Exec> = NextFunction::new(c"execve");
+static EXECVPE: NextFunction<Exec> = NextFunction::new(c"execvpe");
+static FEXECVE: NextFunction<unsafe extern "C" fn(c_int, Strings, Strings) -> c_int> =
+    NextFunction::new(c"fexecve");
+static SPAWN: NextFunction<Spawn> = NextFunction::new(c"posix_spawn");
+static SPAWNP: NextFunction<Spawn> = NextFunction::new(c"posix_spawnp");
+static SYSTEM: NextFunction<unsafe extern "C-unwind" fn(*const c_char) -> c_int> =
+    NextFunction::new(c"system");
+static POPEN: NextFunction<
+    unsafe extern "C-unwind" fn(*const c_char, *const c_char) -> *mut c_void,
+> = NextFunction::new(c"popen");
 
 unsafe extern "C" {
     static mut environ: Strings;

@@ -3,7 +3,9 @@
 use std::ptr::null_mut;
 
 use faultsweep_inject::{Action, Api, Call, FunctionId, Injector, Place};
-use faultsweep_interpose::ggml::{Allocation, Device, Handle, Intercepted, Room, wrap_buffer};
+use faultsweep_interpose::ggml::{
+    Allocation, Device, Handle, Intercepted, MemoryBudget, wrap_buffer,
+};
 
 use super::{Shim, enter};
 use crate::device::{Charge, Limit, decide};
@@ -51,8 +53,8 @@ pub(super) fn from_host_memory(real: &Intercepted) -> usize {
     buffer
 }
 
-pub(super) fn room(injector: &Injector, device: Device) -> Option<Room> {
-    Limit::of(injector, Api::Ggml, device.id as u64).map(|limit| Room {
+pub(super) fn memory_budget(injector: &Injector, device: Device) -> Option<MemoryBudget> {
+    Limit::of(injector, Api::Ggml, device.id as u64).map(|limit| MemoryBudget {
         limit: limit.total,
         available: limit.free,
     })

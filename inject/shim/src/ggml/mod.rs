@@ -12,9 +12,9 @@ use std::fmt;
 
 use faultsweep_inject::{Api, Injector};
 use faultsweep_interpose::ggml::{
-    self, Allocation, Charges, Device, FoundIn, Handle, Hooks, Intercepted, Room, Table,
+    self, Allocation, Charges, Device, FoundIn, Handle, Hooks, Intercepted, MemoryBudget, Table,
 };
-use faultsweep_interpose::{Outermost, export_ggml};
+use faultsweep_interpose::{ReentryGuard, export_ggml};
 
 use crate::device::Charge;
 use crate::run::injector;
@@ -45,7 +45,7 @@ pub(crate) struct Shim;
 
 /// The injector, unless the run leaves ggml alone or this call is made by another hooked one.
 #[inline]
-fn enter() -> Option<(&'static Injector, Outermost)> {
+fn enter() -> Option<(&'static Injector, ReentryGuard)> {
     ggml::enter::<Shim>().and_then(|inside| Some((injector()?, inside)))
 }
 
@@ -76,8 +76,8 @@ impl Hooks for Shim {
         }
     }
 
-    fn room(device: Device) -> Option<Room> {
-        buffers::room(injector()?, device)
+    fn memory_budget(device: Device) -> Option<MemoryBudget> {
+        buffers::memory_budget(injector()?, device)
     }
 
     fn wrap_device(table: &Table) {

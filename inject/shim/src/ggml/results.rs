@@ -30,7 +30,7 @@ fn exchange(result: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// What one call reads.
-struct Read {
+struct TensorRead {
     /// All the bytes that it copies.
     total: usize,
     /// The piece that a corruption changes: the whole, or else the first row or tensor.
@@ -39,7 +39,7 @@ struct Read {
     size: usize,
 }
 
-impl Read {
+impl TensorRead {
     /// From the arguments `tensor, data, offset, size`, which start at `first`.
     fn plain(real: &Intercepted, first: usize) -> Self {
         let (tensor, data, size) = (
@@ -88,7 +88,7 @@ fn element(real: &Intercepted, array: usize, index: usize) -> usize {
 
 /// Makes the copy. That of a `backend` is done only once the back end has been waited for.
 #[inline]
-fn copy(real: &Intercepted, read: Read, backend: Option<Handle>) -> usize {
+fn copy(real: &Intercepted, read: TensorRead, backend: Option<Handle>) -> usize {
     const BLOCKING: FunctionId = FunctionId::of(Api::Ggml, "ggml_backend_tensor_get");
     const QUEUED: FunctionId = FunctionId::of(Api::Ggml, "ggml_backend_tensor_get_async");
     let Some((injector, _inside)) = enter().filter(|_| read.total > 0) else {
@@ -135,37 +135,37 @@ fn copy(real: &Intercepted, read: Read, backend: Option<Handle>) -> usize {
 // A buffer's entries take the buffer first, and a back end's functions the back end.
 
 pub(super) fn get(real: &Intercepted) -> usize {
-    copy(real, Read::plain(real, 0), None)
+    copy(real, TensorRead::plain(real, 0), None)
 }
 
 pub(super) fn get_from_buffer(real: &Intercepted) -> usize {
-    copy(real, Read::plain(real, 1), None)
+    copy(real, TensorRead::plain(real, 1), None)
 }
 
 pub(super) fn get_async(real: &Intercepted) -> usize {
-    copy(real, Read::plain(real, 1), Some(real.handle(0)))
+    copy(real, TensorRead::plain(real, 1), Some(real.handle(0)))
 }
 
 pub(super) fn get_2d(real: &Intercepted) -> usize {
-    copy(real, Read::rows(real, 0), None)
+    copy(real, TensorRead::rows(real, 0), None)
 }
 
 pub(super) fn get_2d_from_buffer(real: &Intercepted) -> usize {
-    copy(real, Read::rows(real, 1), None)
+    copy(real, TensorRead::rows(real, 1), None)
 }
 
 pub(super) fn get_2d_async(real: &Intercepted) -> usize {
-    copy(real, Read::rows(real, 1), Some(real.handle(0)))
+    copy(real, TensorRead::rows(real, 1), Some(real.handle(0)))
 }
 
 /// `ggml_backend_tensor_get_n(tensors, data, offsets, sizes, data_offsets, count)`
 pub(super) fn get_many(real: &Intercepted) -> usize {
     let data = |index| real.handle(1).wrapping_byte_add(element(real, 4, index));
-    copy(real, Read::many(real, [0, 3], data), None)
+    copy(real, TensorRead::many(real, [0, 3], data), None)
 }
 
 /// `get_tensor_n(buffer, tensors, data, offsets, sizes, count)`
 pub(super) fn get_many_from_buffer(real: &Intercepted) -> usize {
     let data = |index| element(real, 2, index) as Handle;
-    copy(real, Read::many(real, [1, 4], data), None)
+    copy(real, TensorRead::many(real, [1, 4], data), None)
 }

@@ -11,9 +11,9 @@ use super::{CallKind, Destination, Gpu, Handle, Rows, SUCCESS, Status, Target};
 const SIZES_KEPT: usize = 8;
 
 /// The latest result of each of a few sizes.
-pub(super) struct Previous(VecDeque<Vec<u8>>);
+pub(super) struct PreviousResults(VecDeque<Vec<u8>>);
 
-impl Previous {
+impl PreviousResults {
     pub const fn new() -> Self {
         Self(VecDeque::new())
     }
@@ -116,7 +116,7 @@ impl Gpu {
             Destination::Host => true,
             Destination::Device => false,
             Destination::Unified => {
-                let place = self.driver.book.lock().place_at(address);
+                let place = self.driver.resources.lock().place_at(address);
                 place.map_or_else(|| is_readable(address), |place| place == Place::Host)
             }
         }
@@ -133,15 +133,15 @@ impl Gpu {
         // A captured copy does not happen now, and may not be waited for.
         let captured = queued && self.is_capturing();
         if queued && !captured {
-            let book = self.driver.book.lock();
-            if !results.iter().any(|rows| rows.are_visible(&book)) {
+            let resources = self.driver.resources.lock();
+            if !results.iter().any(|rows| rows.are_visible(&resources)) {
                 // The driver waits for a copy to pageable memory, whatever its name.
                 kind = CallKind::Wait;
             } else if self.needs.undo {
                 let mut undo = self.driver.undo.lock();
                 results
                     .iter()
-                    .for_each(|&rows| undo.keep(&book, stream, rows));
+                    .for_each(|&rows| undo.keep(&resources, stream, rows));
             }
         }
         let (status, decision) = self.perform(call, (kind, stream), real);

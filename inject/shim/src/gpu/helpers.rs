@@ -3,14 +3,14 @@
 use faultsweep_inject::Injector;
 
 use super::{Handle, Identity, NO_DEVICE, SUCCESS, Status};
-use crate::interpose::Real;
+use crate::interpose::DriverFunction;
 
 /// One API's functions for those calls.
-pub(crate) struct Helpers {
-    pub get_device: Real<unsafe extern "C" fn(&mut u32) -> Status>,
-    pub wait_for_device: Real<unsafe extern "C" fn() -> Status>,
-    pub wait_for_stream: Real<unsafe extern "C" fn(Handle) -> Status>,
-    pub free_memory: Real<unsafe extern "C" fn(Handle) -> Status>,
+pub(crate) struct DriverFunctions {
+    pub get_device: DriverFunction<unsafe extern "C" fn(&mut u32) -> Status>,
+    pub wait_for_device: DriverFunction<unsafe extern "C" fn() -> Status>,
+    pub wait_for_stream: DriverFunction<unsafe extern "C" fn(Handle) -> Status>,
+    pub free_memory: DriverFunction<unsafe extern "C" fn(Handle) -> Status>,
     /// The thread's current context, in an API whose memory belongs to one.
     pub context: fn() -> Handle,
     /// Learns of each status but success, and whether the driver knows nothing of it.
@@ -23,7 +23,7 @@ pub(crate) struct Helpers {
     pub loss_fails_every_call: bool,
 }
 
-impl Helpers {
+impl DriverFunctions {
     /// The thread's current device.
     pub fn device(&self) -> Option<u32> {
         let mut device = 0;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use faultsweep_inject::{Action, Call, Decision, FunctionId, Place};
 
-use super::book::{Block, Owner};
+use super::resources::{Block, Owner};
 use super::{Gpu, Handle, OUT_OF_MEMORY, SUCCESS, Status};
 use crate::device::{Charge, Limit, decide};
 
@@ -76,7 +76,7 @@ impl Gpu {
             }
             return Err(self.invent(error.code));
         }
-        if !self.needs.book {
+        if !self.needs.resources {
             return Ok(None);
         }
         if let Place::Device(device) = place {
@@ -90,14 +90,14 @@ impl Gpu {
 
     #[inline]
     fn describe(&self, call: &mut Call, source: Source) -> (Place, Option<Owner>) {
-        if !self.needs.book {
+        if !self.needs.resources {
             return (Place::Host, None);
         }
         let helpers = &self.driver.helpers;
         let (stream, pool) = match source {
             Source::Device | Source::Managed | Source::Host => (0, None),
             Source::Stream(stream) => (stream, None),
-            Source::Pool(pool) => (0, self.driver.book.lock().pools.get(&pool).copied()),
+            Source::Pool(pool) => (0, self.driver.resources.lock().pools.get(&pool).copied()),
         };
         let device = match pool {
             Some(Place::Device(device)) => Some(device as u32),
@@ -125,7 +125,7 @@ impl Gpu {
         source: Source,
         real: impl FnOnce() -> Status,
     ) -> Status {
-        if !self.needs.book && self.is_clear(function) {
+        if !self.needs.resources && self.is_clear(function) {
             return self.note_start(real());
         }
         let mut call = Call::new(function).allocating(bytes as u64);
@@ -202,16 +202,16 @@ impl Gpu {
         if block.is_visible() {
             self.driver.had_visible_memory.store(true, Relaxed);
         }
-        self.driver.book.lock().blocks.insert(address, block);
+        self.driver.resources.lock().blocks.insert(address, block);
     }
 
     #[inline]
     pub fn free(&self, address: Handle, real: impl FnOnce() -> Status) -> Status {
-        if !self.needs.book {
+        if !self.needs.resources {
             return self.clean_up(real);
         }
         // Taken out first: once it is freed, another thread can be given its address.
-        let block = self.driver.book.lock().blocks.remove(&address);
+        let block = self.driver.resources.lock().blocks.remove(&address);
         if let Some(block) = block.as_ref().filter(|block| block.is_visible()) {
             self.forget_results(address, block.bytes());
         }
@@ -241,7 +241,11 @@ impl Gpu {
         if let Some(location) = location.filter(|_| status == SUCCESS) {
             // SAFETY: as the caller promises.
             let pool = unsafe { *out };
-            self.driver.book.lock().pools.insert(pool, location.place());
+            self.driver
+                .resources
+                .lock()
+                .pools
+                .insert(pool, location.place());
         }
         status
     }
@@ -269,7 +273,11 @@ impl Gpu {
         let status = self.plain_on(function, device, real);
         if status == SUCCESS {
             // SAFETY: as the caller promises.
-            self.driver.book.lock().contexts.insert(unsafe { *out });
+            self.driver
+                .resources
+                .lock()
+                .contexts
+                .insert(unsafe { *out });
         }
         status
     }
@@ -278,9 +286,9 @@ impl Gpu {
         self.settle_results(0);
         let status = real();
         if status == SUCCESS {
-            let mut book = self.driver.book.lock();
-            book.abandon(|owner, _| owner.context == context);
-            book.contexts.remove(&context);
+            let mut resources = self.driver.resources.lock();
+            resources.abandon(|owner, _| owner.context == context);
+            resources.contexts.remove(&context);
         }
         status
     }
@@ -293,8 +301,11 @@ impl Gpu {
     ) -> Status {
         self.settle_results(0);
         let status = real();
-        if let Some(device) = (status == SUCCESS && self.needs.book).then(ended).flatten() {
-            self.driver.book.lock().abandon(|owner, created| {
+        if let Some(device) = (status == SUCCESS && self.needs.resources)
+            .then(ended)
+            .flatten()
+        {
+            self.driver.resources.lock().abandon(|owner, created| {
                 owner.device == Some(device) && !created.contains(&owner.context)
             });
         }
@@ -313,7 +324,7 @@ impl Gpu {
     ) -> Status {
         let device = self
             .needs
-            .book
+            .resources
             .then(|| self.driver.helpers.device())
             .flatten();
         let status = self.note_start(self.unless_stuck(real));

@@ -2,13 +2,13 @@
 //!
 //! Each has a [`Driver`] and a table, whose rows call the methods of [`Gpu`].
 
-mod book;
 mod capture;
 mod copies;
 mod faults;
 mod helpers;
 mod management;
 mod memory;
+mod resources;
 mod rows;
 mod simulation;
 mod table;
@@ -27,9 +27,9 @@ use faultsweep_inject::{Api, Call, Corruption, Effect, FunctionId, Injector, Rul
 use faultsweep_interpose::fork::Mutex;
 
 use crate::device::{DeviceFaults, Limit};
-use crate::interpose::Outermost;
+use crate::interpose::ReentryGuard;
 
-pub(crate) use helpers::Helpers;
+pub(crate) use helpers::DriverFunctions;
 pub(crate) use management::{Identity, Library, Memory};
 pub(crate) use memory::{Location, Source};
 pub(crate) use rows::{Destination, Rows, Target, batch};
@@ -49,13 +49,13 @@ pub(crate) type Handle = usize;
 /// One API's state in this process.
 pub(crate) struct Driver {
     api: Api,
-    pub helpers: Helpers,
+    pub helpers: DriverFunctions,
     inside: &'static LocalKey<Cell<bool>>,
     /// `None` if the run leaves this API alone.
-    run: OnceLock<Option<(&'static Injector, Needs)>>,
-    book: Mutex<book::Book>,
-    previous: Mutex<copies::Previous>,
-    undo: Mutex<undo::Undo>,
+    run: OnceLock<Option<(&'static Injector, TrackingNeeds)>>,
+    resources: Mutex<resources::Resources>,
+    previous: Mutex<copies::PreviousResults>,
+    undo: Mutex<undo::UndoLog>,
     /// Whether there has been pinned or managed memory.
     had_visible_memory: AtomicBool,
     /// Whether a call has succeeded that needs a device.
@@ -67,28 +67,28 @@ pub(crate) struct Driver {
 }
 
 /// The costly work that this run calls for.
-struct Needs {
+struct TrackingNeeds {
     /// Following memory and streams.
-    book: bool,
+    resources: bool,
     /// Keeping what a loss must put back.
     undo: bool,
     /// Keeping each result for a `stale` rule.
     previous: bool,
 }
 
-impl Needs {
+impl TrackingNeeds {
     #[cold]
     fn of(injector: &Injector, api: Api) -> Self {
         let own = |rule: &&Rule| FunctionId::in_api(api).any(|id| rule.target.covers(id));
         let faults = || injector.rules().filter(own).map(|rule| rule.fault);
-        // Only an error that ends with its call, on any device, is decided without the book.
+        // Only an error that ends with its call, on any device, is decided without looking at the resources.
         let simple = |rule: &Rule| {
             let class = rule.fault.class();
             rule.device.is_none() && class.is_some_and(|class| class != Class::DeviceLost)
         };
         let setup = injector.setup();
         Self {
-            book: setup.watch >= Watch::Memory
+            resources: setup.watch >= Watch::Memory
                 || setup.no_realloc
                 || setup.events.is_some()
                 || !injector.rules().filter(own).all(simple)
@@ -101,15 +101,19 @@ impl Needs {
 
 impl Driver {
     /// `inside` must be this driver's alone, as one API can be built on the other.
-    pub const fn new(api: Api, inside: &'static LocalKey<Cell<bool>>, helpers: Helpers) -> Self {
+    pub const fn new(
+        api: Api,
+        inside: &'static LocalKey<Cell<bool>>,
+        helpers: DriverFunctions,
+    ) -> Self {
         Self {
             api,
             helpers,
             inside,
             run: OnceLock::new(),
-            book: Mutex::new(book::Book::new()),
-            previous: Mutex::new(copies::Previous::new()),
-            undo: Mutex::new(undo::Undo::new()),
+            resources: Mutex::new(resources::Resources::new()),
+            previous: Mutex::new(copies::PreviousResults::new()),
+            undo: Mutex::new(undo::UndoLog::new()),
             had_visible_memory: AtomicBool::new(false),
             started: AtomicBool::new(false),
             captures: capture::Captures::new(),
@@ -121,9 +125,9 @@ impl Driver {
     /// Joining asks the loader, so it is done with no lock held: a thread that makes a hooked call
     /// from a library's constructor has the loader's lock already, and would wait for ours.
     #[cold]
-    fn join_run(&self) -> &Option<(&'static Injector, Needs)> {
+    fn join_run(&self) -> &Option<(&'static Injector, TrackingNeeds)> {
         let injector = crate::run::injector().filter(|injector| injector.serves(self.api));
-        let run = injector.map(|injector| (injector, Needs::of(injector, self.api)));
+        let run = injector.map(|injector| (injector, TrackingNeeds::of(injector, self.api)));
         self.run.get_or_init(|| run)
     }
 
@@ -133,7 +137,7 @@ impl Driver {
         let run = self.run.get().unwrap_or_else(|| self.join_run());
         let (injector, needs) = run.as_ref()?;
         Some(Gpu {
-            _inside: Outermost::enter(self.inside)?,
+            _inside: ReentryGuard::enter(self.inside)?,
             needs,
             driver: self,
             injector,
@@ -146,10 +150,10 @@ impl Driver {
 pub(crate) struct Gpu {
     driver: &'static Driver,
     injector: &'static Injector,
-    needs: &'static Needs,
+    needs: &'static TrackingNeeds,
     /// Whether the call's error is ours.
     invented: Cell<bool>,
-    _inside: Outermost,
+    _inside: ReentryGuard,
 }
 
 impl Gpu {
@@ -170,7 +174,7 @@ impl Gpu {
 
     /// The device of `stream`, or else the current one.
     fn device_of(&self, stream: Handle) -> Option<u32> {
-        let known = || self.driver.book.lock().streams.get(&stream).copied();
+        let known = || self.driver.resources.lock().streams.get(&stream).copied();
         (stream != 0)
             .then(known)
             .flatten()

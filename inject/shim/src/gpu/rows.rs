@@ -1,7 +1,7 @@
 //! The memory that a copy writes, in one, two or three dimensions.
 
 use super::Handle;
-use super::book::{Block, Book};
+use super::resources::{Block, Resources};
 
 /// Where a copy's arguments say that it goes.
 #[derive(Clone, Copy)]
@@ -67,12 +67,13 @@ impl Rows {
     }
 
     /// Whether the rows lie in one live block of pinned or managed memory.
-    pub(super) fn are_visible(self, book: &Book) -> bool {
+    pub(super) fn are_visible(self, resources: &Resources) -> bool {
         let last = |step: usize, count: usize| step.saturating_mul(count.saturating_sub(1));
         let span = last(self.stride, self.layers)
             .saturating_add(last(self.pitch, self.count))
             .saturating_add(self.width);
-        book.block_at(self.start, span)
+        resources
+            .block_at(self.start, span)
             .is_some_and(Block::is_visible)
     }
 

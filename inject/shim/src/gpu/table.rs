@@ -1,6 +1,6 @@
 //! Makes typed hooks from a driver's table.
 
-/// Makes a driver's [`Relay`](crate::interpose::Relay)s, and exports a hook under each name.
+/// Makes a driver's [`Trampolines`](crate::interpose::Relay)s, and exports a hook under each name.
 ///
 /// A row reads `KIND NAME SINCE [EXPORT...] (PARAMETERS) => METHOD(ARGUMENTS);`. The method is one
 /// of [`Gpu`](super::Gpu)'s. It takes the real call last, and first what the kind says:
@@ -19,7 +19,7 @@ macro_rules! relays {
                 [const { std::sync::atomic::AtomicPtr::new(std::ptr::null_mut()) }; _];
             relays!(@hook $kind $name $parameters $method $arguments);
             $(relays!(@export $kind $export $parameters);)+
-            $crate::interpose::Relay {
+            $crate::interpose::Trampolines {
                 name: stringify!($name),
                 since: $since,
                 exports: &[$(stringify!($export)),+],
@@ -61,7 +61,7 @@ macro_rules! relays {
     (@export $kind:ident $export:ident ($($parameter:ident: $type:ty),*)) => {
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $export($($parameter: $type),*) -> $crate::gpu::Status {
-            static REAL: $crate::interpose::Real<Function> = $crate::interpose::Real::new(
+            static REAL: $crate::interpose::DriverFunction<Function> = $crate::interpose::DriverFunction::new(
                 match std::ffi::CStr::from_bytes_with_nul(concat!(stringify!($export), "\0").as_bytes()) {
                     Ok(name) => name,
                     Err(_) => unreachable!(),

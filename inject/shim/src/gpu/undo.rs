@@ -8,14 +8,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use faultsweep_inject::FunctionId;
 
-use super::book::Book;
+use super::resources::Resources;
 use super::{CallKind, Gpu, Handle, Rows, Status};
 
 /// The most bytes that are kept at one time.
 const MOST: usize = 64 << 20;
 
 /// Memory as it was before work that no wait has yet seen through.
-struct Kept {
+struct SavedMemory {
     /// How many were kept before it.
     number: u64,
     stream: Handle,
@@ -23,8 +23,8 @@ struct Kept {
     before: Vec<u8>,
 }
 
-pub(super) struct Undo {
-    kept: Vec<Kept>,
+pub(super) struct UndoLog {
+    kept: Vec<SavedMemory>,
     /// How many have ever been kept.
     count: u64,
     /// The count when each event was last recorded.
@@ -33,7 +33,7 @@ pub(super) struct Undo {
     joined: bool,
 }
 
-impl Undo {
+impl UndoLog {
     pub const fn new() -> Self {
         Self {
             kept: Vec::new(),
@@ -49,11 +49,11 @@ impl Undo {
     }
 
     /// Keeps `rows`, which work on `stream` is about to change.
-    pub fn keep(&mut self, book: &Book, stream: Handle, rows: Rows) {
-        if self.wants(rows) && rows.are_visible(book) {
-            // SAFETY: the host can read the rows, and they cannot be freed while the book is locked.
+    pub fn keep(&mut self, resources: &Resources, stream: Handle, rows: Rows) {
+        if self.wants(rows) && rows.are_visible(resources) {
+            // SAFETY: the host can read the rows, and they cannot be freed while the resources are locked.
             let before = unsafe { Rows::read(&[rows]) };
-            self.kept.push(Kept {
+            self.kept.push(SavedMemory {
                 number: self.count,
                 stream,
                 rows,
@@ -75,17 +75,17 @@ impl Gpu {
     #[cold]
     pub(super) fn keep_managed(&self, stream: Handle) {
         let wanted: Vec<_> = {
-            let (book, undo) = (self.driver.book.lock(), self.driver.undo.lock());
-            let managed = book.blocks.iter().filter(|(_, block)| block.managed);
+            let (resources, undo) = (self.driver.resources.lock(), self.driver.undo.lock());
+            let managed = resources.blocks.iter().filter(|(_, block)| block.managed);
             let rows = managed.map(|(&start, block)| Rows::one(start, block.bytes()));
             rows.filter(|&rows| undo.wants(rows)).collect()
         };
         if !wanted.is_empty() {
             // SAFETY: 0 is always valid. Some devices let the host in only while no kernel runs.
             unsafe { self.wait_unless_capturing(0) };
-            let (book, mut undo) = (self.driver.book.lock(), self.driver.undo.lock());
+            let (resources, mut undo) = (self.driver.resources.lock(), self.driver.undo.lock());
             for rows in wanted {
-                undo.keep(&book, stream, rows);
+                undo.keep(&resources, stream, rows);
             }
         }
     }
@@ -160,16 +160,20 @@ impl Gpu {
 
     /// Notes that a block is freed. The next one at its address must not be given its bytes.
     pub(super) fn forget_results(&self, start: Handle, bytes: usize) {
-        let outside = |kept: &Kept| !(start..start + bytes).contains(&kept.rows.start);
+        let outside = |kept: &SavedMemory| !(start..start + bytes).contains(&kept.rows.start);
         self.driver.undo.lock().kept.retain(outside);
     }
 
     /// Undoes the work that the program has not waited for. It must have ended.
     pub(super) fn take_back_results(&self) {
-        let book = self.driver.book.lock();
+        let resources = self.driver.resources.lock();
         let kept = std::mem::take(&mut self.driver.undo.lock().kept);
-        for kept in kept.iter().rev().filter(|own| own.rows.are_visible(&book)) {
-            // SAFETY: the host can write the rows, and they cannot be freed while the book is locked.
+        for kept in kept
+            .iter()
+            .rev()
+            .filter(|own| own.rows.are_visible(&resources))
+        {
+            // SAFETY: the host can write the rows, and they cannot be freed while the resources are locked.
             unsafe { kept.rows.write(&kept.before) };
         }
     }

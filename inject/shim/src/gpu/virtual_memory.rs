@@ -1,14 +1,14 @@
 //! Memory that is made, mapped and released in separate steps.
 //!
-//! It is free once it is both released and unmapped. A handle or a mapping leaves the book before
-//! the real call that ends it, since another thread can be given the same one at once. The book is
+//! It is free once it is both released and unmapped. A handle or a mapping leaves `Resources` before
+//! the real call that ends it, since another thread can be given the same one at once. That table is
 //! never locked during a real call, in which the driver may need the loader's lock.
 
 use std::sync::Arc;
 
 use faultsweep_inject::{Call, FunctionId, Place};
 
-use super::book::{Mapping, Physical};
+use super::resources::{Mapping, PhysicalMemory};
 use super::{Gpu, Handle, Location, SUCCESS, Status};
 
 impl Gpu {
@@ -33,10 +33,14 @@ impl Gpu {
         };
         let status = real();
         if let Some((_charge, _)) = admitted.filter(|_| status == SUCCESS) {
-            let physical = vec![Arc::new(Physical { place, _charge })];
+            let physical = vec![Arc::new(PhysicalMemory { place, _charge })];
             // SAFETY: as the caller promises.
             let handle = unsafe { *out };
-            self.driver.book.lock().handles.insert(handle, physical);
+            self.driver
+                .resources
+                .lock()
+                .handles
+                .insert(handle, physical);
         }
         status
     }
@@ -49,23 +53,23 @@ impl Gpu {
         real: impl FnOnce() -> Status,
     ) -> Status {
         let status = self.query(real);
-        let mut book = self.driver.book.lock();
-        if let Some(mapping) = book.mapping_at(address).filter(|_| status == SUCCESS) {
+        let mut resources = self.driver.resources.lock();
+        if let Some(mapping) = resources.mapping_at(address).filter(|_| status == SUCCESS) {
             let physical = Arc::clone(&mapping.physical);
             // SAFETY: as the caller promises.
             let handle = unsafe { *out };
-            book.handles.entry(handle).or_default().push(physical);
+            resources.handles.entry(handle).or_default().push(physical);
         }
         status
     }
 
     pub fn release_physical(&self, handle: Handle, real: impl FnOnce() -> Status) -> Status {
         self.clean_up(|| {
-            let physical = self.driver.book.lock().take_handle(handle);
+            let physical = self.driver.resources.lock().take_handle(handle);
             let status = real();
             if let Some(physical) = physical.filter(|_| status != SUCCESS) {
-                let mut book = self.driver.book.lock();
-                book.handles.entry(handle).or_default().push(physical);
+                let mut resources = self.driver.resources.lock();
+                resources.handles.entry(handle).or_default().push(physical);
             }
             status
         })
@@ -79,10 +83,12 @@ impl Gpu {
         real: impl FnOnce() -> Status,
     ) -> Status {
         let status = self.plain(function, real);
-        let mut book = self.driver.book.lock();
-        let physical = book.handles.get(&handle).and_then(|held| held.first());
+        let mut resources = self.driver.resources.lock();
+        let physical = resources.handles.get(&handle).and_then(|held| held.first());
         if let Some(physical) = physical.filter(|_| status == SUCCESS).cloned() {
-            book.mappings.insert(address, Mapping { bytes, physical });
+            resources
+                .mappings
+                .insert(address, Mapping { bytes, physical });
         }
         status
     }
@@ -90,13 +96,13 @@ impl Gpu {
     /// One call can end many mappings, as ggml's does.
     pub fn unmap(&self, address: Handle, bytes: usize, real: impl FnOnce() -> Status) -> Status {
         self.clean_up(|| {
-            let mut book = self.driver.book.lock();
+            let mut resources = self.driver.resources.lock();
             let range = address..address.saturating_add(bytes);
-            let ended = Vec::from_iter(book.mappings.extract_if(range, |_, _| true));
-            drop(book);
+            let ended = Vec::from_iter(resources.mappings.extract_if(range, |_, _| true));
+            drop(resources);
             let status = real();
             if status != SUCCESS {
-                self.driver.book.lock().mappings.extend(ended);
+                self.driver.resources.lock().mappings.extend(ended);
             }
             status
         })

@@ -163,20 +163,20 @@ impl Gpu {
     ) -> Status {
         let device = self
             .needs
-            .book
+            .resources
             .then(|| self.driver.helpers.device())
             .flatten();
         let status = self.plain(function, real);
         if let Some(device) = device.filter(|_| status == SUCCESS) {
             // SAFETY: as the caller promises.
             let stream = unsafe { *out };
-            self.driver.book.lock().streams.insert(stream, device);
+            self.driver.resources.lock().streams.insert(stream, device);
         }
         status
     }
 
     pub fn destroy_stream(&self, stream: Handle, real: impl FnOnce() -> Status) -> Status {
-        self.driver.book.lock().streams.remove(&stream);
+        self.driver.resources.lock().streams.remove(&stream);
         self.clean_up(real)
     }
 }

@@ -16,14 +16,14 @@ pub(super) struct Extent {
 /// A `hipPitchedPtr`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct Pitched {
+pub(super) struct PitchedPointer {
     start: Handle,
     pitch: usize,
     width: usize,
     height: usize,
 }
 
-impl Pitched {
+impl PitchedPointer {
     pub fn rows(self, extent: Extent) -> Rows {
         Rows::many(self.start, self.pitch, extent.width, extent.height)
             .stacked(self.height, extent.depth)
@@ -34,7 +34,7 @@ impl Pitched {
 struct Side {
     array: Handle,
     corner: [usize; 3],
-    memory: Pitched,
+    memory: PitchedPointer,
 }
 
 /// A `hipMemcpy3DParms`.

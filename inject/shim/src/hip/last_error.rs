@@ -9,22 +9,22 @@ use std::cell::Cell;
 use std::ffi::c_int;
 
 use crate::gpu::{Gpu, Status};
-use crate::interpose::Real;
+use crate::interpose::DriverFunction;
 
 #[derive(Clone, Copy)]
-struct Shadow {
+struct SubstitutedError {
     injected: Status,
     stand_in: Status,
 }
 
-thread_local!(static SHADOW: Cell<Option<Shadow>> = const { Cell::new(None) });
+thread_local!(static SHADOW: Cell<Option<SubstitutedError>> = const { Cell::new(None) });
 
 /// Notes that a call on this thread has ended with `status`.
 pub(super) fn note(status: Status, injected: bool) {
-    static TOTAL: Real<unsafe extern "C" fn(&mut usize, c_int) -> Status> =
-        Real::new(c"hipDeviceTotalMem");
+    static TOTAL: DriverFunction<unsafe extern "C" fn(&mut usize, c_int) -> Status> =
+        DriverFunction::new(c"hipDeviceTotalMem");
     if injected {
-        SHADOW.set(TOTAL.get().map(|total| Shadow {
+        SHADOW.set(TOTAL.get().map(|total| SubstitutedError {
             injected: status,
             // SAFETY: no device has this number, so the call can only fail.
             stand_in: unsafe { total(&mut 0, -1) },

@@ -12,8 +12,10 @@ use faultsweep_classifier::Class;
 use faultsweep_inject::{Api, FunctionId, Injector};
 
 use crate::device::may_meet;
-use crate::gpu::{Driver, Gpu, Handle, Helpers, Identity, Location, NO_DEVICE, SUCCESS, Status};
-use crate::interpose::{Real, Relay, symbol_at};
+use crate::gpu::{
+    Driver, DriverFunctions, Gpu, Handle, Identity, Location, NO_DEVICE, SUCCESS, Status,
+};
+use crate::interpose::{DriverFunction, Trampolines, symbol_at};
 
 pub(crate) use smi::RELAYS as SMI_RELAYS;
 pub(crate) use table::RELAYS;
@@ -25,11 +27,11 @@ thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
 static DRIVER: Driver = Driver::new(
     API,
     &INSIDE,
-    Helpers {
-        get_device: Real::new(c"hipGetDevice"),
-        wait_for_device: Real::new(c"hipDeviceSynchronize"),
-        wait_for_stream: Real::new(c"hipStreamSynchronize"),
-        free_memory: Real::new(c"hipFree"),
+    DriverFunctions {
+        get_device: DriverFunction::new(c"hipGetDevice"),
+        wait_for_device: DriverFunction::new(c"hipDeviceSynchronize"),
+        wait_for_stream: DriverFunction::new(c"hipStreamSynchronize"),
+        free_memory: DriverFunction::new(c"hipFree"),
         context: || 0,
         failed: last_error::note,
         started: note_if_faults_abort,
@@ -41,8 +43,8 @@ static DRIVER: Driver = Driver::new(
 /// A loss is injected as ROCm 7 reports one. An earlier runtime ends the process instead, which no
 /// program can handle, so its user is told what the trials do not show.
 fn note_if_faults_abort(injector: &Injector) {
-    static GET: Real<unsafe extern "C" fn(&mut c_int) -> Status> =
-        Real::new(c"hipRuntimeGetVersion");
+    static GET: DriverFunction<unsafe extern "C" fn(&mut c_int) -> Status> =
+        DriverFunction::new(c"hipRuntimeGetVersion");
     if !may_meet(injector, |fault| fault.class() == Some(Class::DeviceLost)) {
         return;
     }
@@ -60,8 +62,8 @@ fn note_if_faults_abort(injector: &Injector) {
 
 /// The PCI address of `device`.
 fn identity(device: u32) -> Option<Identity> {
-    static GET: Real<unsafe extern "C" fn(*mut u8, c_int, u32) -> Status> =
-        Real::new(c"hipDeviceGetPCIBusId");
+    static GET: DriverFunction<unsafe extern "C" fn(*mut u8, c_int, u32) -> Status> =
+        DriverFunction::new(c"hipDeviceGetPCIBusId");
     let mut text = [0; 32];
     // SAFETY: `text` has the room that is stated.
     let status = unsafe { GET.get()?(text.as_mut_ptr(), text.len() as c_int, device) };
@@ -75,7 +77,7 @@ struct Dim3([c_uint; 3]);
 
 /// The start of a `hipLaunchConfig_t` or a `HIP_LAUNCH_CONFIG`. Both have their stream at byte 32.
 #[repr(C)]
-struct Launch {
+struct LaunchConfig {
     grid_block_and_shared_bytes: [c_uint; 8],
     stream: Handle,
 }
@@ -115,7 +117,8 @@ impl Gpu {
         let status = real();
         // SAFETY: as the caller promises.
         if let Some(found) = (status == SUCCESS).then(|| unsafe { &mut *out })
-            && let Some(relay) = symbol_at(*found).and_then(|name| Relay::exporting(RELAYS, name))
+            && let Some(relay) =
+                symbol_at(*found).and_then(|name| Trampolines::exporting(RELAYS, name))
         {
             *found = relay.hook_for(*found);
         }

@@ -7,28 +7,28 @@ use std::ffi::{CStr, c_int};
 use super::DRIVER;
 use crate::device::Limit;
 use crate::gpu::{Gpu, Handle, Identity, Library, Memory, SUCCESS, Status, relays};
-use crate::interpose::Relay;
+use crate::interpose::Trampolines;
 
 #[rustfmt::skip]
-pub(crate) static RELAYS: &[Relay] = relays! {
+pub(crate) static RELAYS: &[Trampolines] = relays! {
     manage amdsmi_get_gpu_memory_total 0 [amdsmi_get_gpu_memory_total] (device: Handle, kind: c_int, out: *mut u64) => smi_total(&AMD_SMI, (device, kind, out));
     manage amdsmi_get_gpu_memory_usage 0 [amdsmi_get_gpu_memory_usage] (device: Handle, kind: c_int, out: *mut u64) => smi_used(&AMD_SMI, (device, kind, out));
-    manage amdsmi_get_gpu_vram_usage 0 [amdsmi_get_gpu_vram_usage] (device: Handle, out: *mut Usage) => smi_usage(device, out);
+    manage amdsmi_get_gpu_vram_usage 0 [amdsmi_get_gpu_vram_usage] (device: Handle, out: *mut VramUsage) => smi_usage(device, out);
     manage rsmi_dev_memory_total_get 0 [rsmi_dev_memory_total_get] (device: u32, kind: c_int, out: *mut u64) => smi_total(&ROCM_SMI, (device, kind, out));
     manage rsmi_dev_memory_usage_get 0 [rsmi_dev_memory_usage_get] (device: u32, kind: c_int, out: *mut u64) => smi_used(&ROCM_SMI, (device, kind, out));
 };
 
 /// One library's names for the functions that the hooks call.
-struct Names {
+struct FunctionNames {
     pci_address: &'static CStr,
     total: &'static CStr,
 }
 
-const AMD_SMI: Names = Names {
+const AMD_SMI: FunctionNames = FunctionNames {
     pci_address: c"amdsmi_get_gpu_bdf_id",
     total: c"amdsmi_get_gpu_memory_total",
 };
-const ROCM_SMI: Names = Names {
+const ROCM_SMI: FunctionNames = FunctionNames {
     pci_address: c"rsmi_dev_pci_id_get",
     total: c"rsmi_dev_memory_total_get",
 };
@@ -38,7 +38,7 @@ const VRAM: [c_int; 2] = [0, 1];
 
 /// The start of an `amdsmi_vram_usage_t`, in MiB.
 #[repr(C)]
-struct Usage {
+struct VramUsage {
     total: u32,
     used: u32,
 }
@@ -52,7 +52,7 @@ pub(super) fn pack_pci_address(text: &str) -> Option<Identity> {
 
 impl Gpu {
     /// `device` must be valid, and of the type that the library of these names takes.
-    unsafe fn smi_limit<D>(&self, smi: Library, names: &Names, device: D) -> Option<Limit> {
+    unsafe fn smi_limit<D>(&self, smi: Library, names: &FunctionNames, device: D) -> Option<Limit> {
         /// Leaves out the bits between the domain and the bus, which can number a partition.
         const ADDRESS: u64 = 0xffff_ffff_0000_ffff;
         let mut address = 0;
@@ -68,7 +68,7 @@ impl Gpu {
     unsafe fn smi_total<D>(
         &self,
         smi: Library,
-        names: &Names,
+        names: &FunctionNames,
         (device, kind, out): (D, c_int, *mut u64),
         real: impl FnOnce() -> Status,
     ) -> Status {
@@ -89,7 +89,7 @@ impl Gpu {
     unsafe fn smi_used<D: Copy>(
         &self,
         smi: Library,
-        names: &Names,
+        names: &FunctionNames,
         (device, kind, out): (D, c_int, *mut u64),
         real: impl FnOnce() -> Status,
     ) -> Status {
@@ -116,7 +116,7 @@ impl Gpu {
         &self,
         smi: Library,
         device: Handle,
-        out: *mut Usage,
+        out: *mut VramUsage,
         real: impl FnOnce() -> Status,
     ) -> Status {
         let status = real();
@@ -129,7 +129,7 @@ impl Gpu {
                 let shown = Memory::from_used(total, used).under(limit);
                 // Free memory is rounded down, so that a program can allocate all that it is shown.
                 let [total, free] = [shown.total, shown.free].map(|bytes| (bytes >> 20) as u32);
-                *out = Usage {
+                *out = VramUsage {
                     total,
                     used: total - free,
                 };

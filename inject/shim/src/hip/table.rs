@@ -8,7 +8,7 @@ use super::copies::{Copy3d, Extent, Pitched, destination, written};
 use super::{API, DRIVER, Dim3, Launch, location_of};
 use crate::gpu::CallKind::{Poll, Queue, Wait};
 use crate::gpu::{Handle as H, Location, Rows, Source, batch, relays};
-use crate::interpose::Relay;
+use crate::interpose::Trampolines;
 
 type Out = *mut H;
 
@@ -19,7 +19,7 @@ const TOTAL_0600: usize = 288;
 const POOL_LOCATION: usize = 2;
 
 #[rustfmt::skip]
-pub(crate) static RELAYS: &[Relay] = relays! {
+pub(crate) static RELAYS: &[Trampolines] = relays! {
     follow hipGetProcAddress 0 [hipGetProcAddress] (name: H, out: *mut *mut c_void, version: c_int, flags: u64, found: H) => hip_look_up(out);
     follow hipGetLastError 0 [hipGetLastError] () => take_last_error();
     // From ROCm 7, the second clears another error than the one that `hipGetLastError` gives.

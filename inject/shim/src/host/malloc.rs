@@ -8,21 +8,25 @@ use std::sync::atomic::Ordering::Relaxed;
 use faultsweep_inject::{Api, FunctionId};
 
 use super::{allocate, blocks, is_small, resize};
-use crate::interpose::{Errno, Next};
+use crate::interpose::{Errno, NextFunction};
 
 type Block = *mut c_void;
 
-pub(super) static MALLOC: Next<unsafe extern "C" fn(usize) -> Block> = Next::new(c"malloc");
-pub(super) static ALIGNED_ALLOC: Next<unsafe extern "C" fn(usize, usize) -> Block> =
-    Next::new(c"aligned_alloc");
-pub(super) static FREE: Next<unsafe extern "C" fn(Block)> = Next::new(c"free");
-static CALLOC: Next<unsafe extern "C" fn(usize, usize) -> Block> = Next::new(c"calloc");
-static REALLOC: Next<unsafe extern "C" fn(Block, usize) -> Block> = Next::new(c"realloc");
-static POSIX_MEMALIGN: Next<unsafe extern "C" fn(*mut Block, usize, usize) -> c_int> =
-    Next::new(c"posix_memalign");
-static MEMALIGN: Next<unsafe extern "C" fn(usize, usize) -> Block> = Next::new(c"memalign");
-static VALLOC: Next<unsafe extern "C" fn(usize) -> Block> = Next::new(c"valloc");
-static PVALLOC: Next<unsafe extern "C" fn(usize) -> Block> = Next::new(c"pvalloc");
+pub(super) static MALLOC: NextFunction<unsafe extern "C" fn(usize) -> Block> =
+    NextFunction::new(c"malloc");
+pub(super) static ALIGNED_ALLOC: NextFunction<unsafe extern "C" fn(usize, usize) -> Block> =
+    NextFunction::new(c"aligned_alloc");
+pub(super) static FREE: NextFunction<unsafe extern "C" fn(Block)> = NextFunction::new(c"free");
+static CALLOC: NextFunction<unsafe extern "C" fn(usize, usize) -> Block> =
+    NextFunction::new(c"calloc");
+static REALLOC: NextFunction<unsafe extern "C" fn(Block, usize) -> Block> =
+    NextFunction::new(c"realloc");
+static POSIX_MEMALIGN: NextFunction<unsafe extern "C" fn(*mut Block, usize, usize) -> c_int> =
+    NextFunction::new(c"posix_memalign");
+static MEMALIGN: NextFunction<unsafe extern "C" fn(usize, usize) -> Block> =
+    NextFunction::new(c"memalign");
+static VALLOC: NextFunction<unsafe extern "C" fn(usize) -> Block> = NextFunction::new(c"valloc");
+static PVALLOC: NextFunction<unsafe extern "C" fn(usize) -> Block> = NextFunction::new(c"pvalloc");
 
 /// Finds all the real functions. That happens at the first request, before the program has a second
 /// thread. A look-up can itself allocate or free, and those calls find that one is under way.

@@ -6,17 +6,18 @@ use std::ptr::null_mut;
 use faultsweep_inject::{Api, FunctionId, Module, calling_module, python};
 
 use super::malloc::MALLOC;
-use super::{Inside, admit, blocks, is_small, resize};
-use crate::interpose::{Errno, Next};
+use super::{HookGuard, admit, blocks, is_small, resize};
+use crate::interpose::{Errno, NextFunction};
 
 type Address = *mut c_void;
 
-static MMAP: Next<
+static MMAP: NextFunction<
     unsafe extern "C" fn(Address, usize, c_int, c_int, c_int, libc::off_t) -> Address,
-> = Next::new(c"mmap");
-static MREMAP: Next<unsafe extern "C" fn(Address, usize, usize, c_int, ...) -> Address> =
-    Next::new(c"mremap");
-static MUNMAP: Next<unsafe extern "C" fn(Address, usize) -> c_int> = Next::new(c"munmap");
+> = NextFunction::new(c"mmap");
+static MREMAP: NextFunction<unsafe extern "C" fn(Address, usize, usize, c_int, ...) -> Address> =
+    NextFunction::new(c"mremap");
+static MUNMAP: NextFunction<unsafe extern "C" fn(Address, usize) -> c_int> =
+    NextFunction::new(c"munmap");
 
 /// Until this has run, the hooks call the kernel themselves. Their caller may be an allocator, which a
 /// look-up would call again.
@@ -45,7 +46,7 @@ unsafe extern "C" fn faultsweep_host_mmap(
     // A mapping that cannot be touched only reserves addresses.
     let is_request =
         flags & libc::MAP_ANONYMOUS != 0 && access != libc::PROT_NONE && !is_small(length);
-    let inside = is_request.then(Inside::enter).flatten();
+    let inside = is_request.then(HookGuard::enter).flatten();
     let mut held = None;
     if let Some(inside) = inside
         .as_ref()

@@ -93,7 +93,7 @@ pub(crate) fn hook_named(name: &CStr) -> Option<*const c_void> {
 
 /// Whether the program's `malloc` is ours.
 fn is_first_allocator() -> bool {
-    let _inside = Inside::enter();
+    let _inside = HookGuard::enter();
     IS_REACHED.store(false, Relaxed);
     SMALLEST.store(0, Relaxed);
     // SAFETY: the block is freed at once.
@@ -110,7 +110,7 @@ extern "C" fn forked() {
 /// After a fault, has each block that is still held looked for, to tell a leak from a cache.
 extern "C" fn look_for_lost_blocks(code: c_int, _: *mut c_void) {
     if code == 0 && has_fired() && crate::observe::can_search() {
-        let _inside = Inside::enter();
+        let _inside = HookGuard::enter();
         blocks::each(|address, held| crate::observe::track(held, address as u64));
     }
 }
@@ -121,9 +121,9 @@ fn is_small(bytes: usize) -> bool {
 }
 
 /// While this lives, the thread's requests are not the program's, or are parts of one that is counted.
-pub(crate) struct Inside(libc::pthread_key_t);
+pub(crate) struct HookGuard(libc::pthread_key_t);
 
-impl Inside {
+impl HookGuard {
     /// `None` if the thread is already inside, or the hooks have not started.
     pub fn enter() -> Option<Self> {
         let key = *INSIDE.get()?;
@@ -136,7 +136,7 @@ impl Inside {
     }
 }
 
-impl Drop for Inside {
+impl Drop for HookGuard {
     fn drop(&mut self) {
         // SAFETY: the key is valid.
         unsafe { libc::pthread_setspecific(self.0, null()) };
@@ -145,7 +145,7 @@ impl Drop for Inside {
 
 /// Decides on a request for `bytes` and charges it, to `held` if that holds a block which is to grow.
 /// Says whether the request may go on to the allocator. If not, `errno` is `ENOMEM`.
-fn admit(_: &Inside, function: FunctionId, bytes: usize, held: &mut Option<Held>) -> bool {
+fn admit(_: &HookGuard, function: FunctionId, bytes: usize, held: &mut Option<Held>) -> bool {
     let Some(injector) = injector() else {
         return true;
     };
@@ -177,7 +177,7 @@ fn admit(_: &Inside, function: FunctionId, bytes: usize, held: &mut Option<Held>
 fn allocate(function: FunctionId, bytes: usize, real: impl FnOnce() -> *mut c_void) -> *mut c_void {
     IS_REACHED.store(true, Relaxed);
     // No allocator can give this much, so the real one refuses it.
-    let Some(inside) = Inside::enter().filter(|_| bytes <= isize::MAX as usize) else {
+    let Some(inside) = HookGuard::enter().filter(|_| bytes <= isize::MAX as usize) else {
         return real();
     };
     let mut held = None;
@@ -202,7 +202,7 @@ fn resize(
 ) -> (*mut c_void, Option<(usize, Held)>) {
     let before = held.as_ref().map(Held::bytes);
     let grows = !is_small(bytes) && bytes <= isize::MAX as usize && Some(bytes as u64) > before;
-    let inside = Inside::enter();
+    let inside = HookGuard::enter();
     let is_admitted = inside
         .as_ref()
         .filter(|_| grows)

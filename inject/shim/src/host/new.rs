@@ -9,7 +9,7 @@ use faultsweep_inject::{Api, FunctionId};
 
 use super::malloc::{ALIGNED_ALLOC, FREE, MALLOC};
 use super::{allocate, blocks, is_small};
-use crate::interpose::{Next, as_function, for_caller};
+use crate::interpose::{NextFunction, as_function, for_caller};
 
 type Block = *mut c_void;
 
@@ -33,7 +33,7 @@ fn handle_failure() {
 /// The form with `nothrow` does not call the program's handler, since we could not catch what that throws.
 #[inline(never)]
 unsafe fn new(
-    real: &Next<New>,
+    real: &NextFunction<New>,
     [size, second, third]: [usize; 3],
     is_aligned: bool,
     throws: bool,
@@ -68,7 +68,7 @@ unsafe fn new(
 }
 
 #[inline(never)]
-unsafe fn delete(real: &Next<Delete>, block: Block, second: usize, third: usize) {
+unsafe fn delete(real: &NextFunction<Delete>, block: Block, second: usize, third: usize) {
     blocks::release(block.addr());
     // SAFETY: the arguments are the caller's. With no real `delete`, the block came from `malloc`.
     unsafe {
@@ -91,7 +91,7 @@ macro_rules! operators {
     ($($new:ident $is_aligned:literal $throws:literal),*; $($delete:ident)*) => {
         $(
             #[expect(non_upper_case_globals, reason = "it has the function's name")]
-            static $new: Next<New> = Next::new(c_name(concat!(stringify!($new), "\0")));
+            static $new: NextFunction<New> = NextFunction::new(c_name(concat!(stringify!($new), "\0")));
             const _: () = {
                 #[unsafe(export_name = concat!("faultsweep_host_", stringify!($new)))]
                 unsafe extern "C-unwind" fn hook(size: usize, second: usize, third: usize) -> Block {
@@ -107,7 +107,7 @@ macro_rules! operators {
         )*
         $(
             #[expect(non_upper_case_globals, reason = "it has the function's name")]
-            static $delete: Next<Delete> = Next::new(c_name(concat!(stringify!($delete), "\0")));
+            static $delete: NextFunction<Delete> = NextFunction::new(c_name(concat!(stringify!($delete), "\0")));
             const _: () = {
                 #[unsafe(export_name = concat!("faultsweep_host_", stringify!($delete)))]
                 unsafe extern "C" fn hook(block: Block, second: usize, third: usize) {

@@ -4,9 +4,9 @@ use std::ffi::c_void;
 
 use faultsweep_interpose::{LookUp, loaded};
 
-use super::relay::Relay;
+use super::relay::Trampolines;
 
-impl Relay {
+impl Trampolines {
     /// What `dlsym` must return for one of this relay's names, if the real one would not do.
     /// Outside a run, a library's own function is left as it is.
     pub fn answer(&self, look_up: LookUp, in_run: bool) -> Option<*const c_void> {

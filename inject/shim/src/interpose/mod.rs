@@ -1,7 +1,7 @@
 //! Finds the real functions behind our exports, and puts our hooks in their place.
 
 mod dlsym;
-mod relay;
+mod trampolines;
 
 use std::ffi::{CStr, c_int, c_void};
 use std::marker::PhantomData;
@@ -10,18 +10,18 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use faultsweep_interpose::loaded;
 pub(crate) use faultsweep_interpose::loaded::{for_caller, symbol_at};
-pub(crate) use faultsweep_interpose::{Outermost, as_function};
-pub(crate) use relay::{Real, Relay, SLOTS};
+pub(crate) use faultsweep_interpose::{ReentryGuard, as_function};
+pub(crate) use trampolines::{DriverFunction, SLOTS, Trampolines};
 
 /// A function of the C library that one of ours stands in front of. `F` must be its type.
-pub(crate) struct Next<F> {
+pub(crate) struct NextFunction<F> {
     name: &'static CStr,
     address: AtomicPtr<c_void>,
     is_missing: AtomicBool,
     function: PhantomData<F>,
 }
 
-impl<F: Copy> Next<F> {
+impl<F: Copy> NextFunction<F> {
     pub const fn new(name: &'static CStr) -> Self {
         Self {
             name,
@@ -35,7 +35,7 @@ impl<F: Copy> Next<F> {
     #[inline(always)]
     pub fn known(&self) -> Option<F> {
         let address = self.address.load(Acquire);
-        // SAFETY: each `Next` is declared with the type of the function that it names.
+        // SAFETY: each `NextFunction` is declared with the type of the function that it names.
         (!address.is_null()).then(|| unsafe { as_function(address) })
     }
 

@@ -2,11 +2,13 @@
 
 use std::ffi::c_int;
 
-use crate::interpose::{Errno, Next};
+use crate::interpose::{Errno, NextFunction};
 use crate::run::{has_fired, state};
 
-static CLOSE: Next<unsafe extern "C-unwind" fn(c_int) -> c_int> = Next::new(c"close");
-static SHUTDOWN: Next<unsafe extern "C" fn(c_int, c_int) -> c_int> = Next::new(c"shutdown");
+static CLOSE: NextFunction<unsafe extern "C-unwind" fn(c_int) -> c_int> =
+    NextFunction::new(c"close");
+static SHUTDOWN: NextFunction<unsafe extern "C" fn(c_int, c_int) -> c_int> =
+    NextFunction::new(c"shutdown");
 
 pub(super) fn start() {
     let _ = (CLOSE.get(), SHUTDOWN.get());

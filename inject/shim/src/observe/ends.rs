@@ -7,7 +7,7 @@ use std::ffi::{c_int, c_void};
 
 use libc::{id_t, idtype_t, pid_t, rusage, siginfo_t};
 
-use crate::interpose::{Errno, Next};
+use crate::interpose::{Errno, NextFunction};
 use crate::run::state;
 
 /// The injector looks for this name to learn that [`_exit`] is the one that the program calls.
@@ -17,10 +17,11 @@ static faultsweep_shim_watches_exit: u8 = 0;
 type Wait4 = unsafe extern "C-unwind" fn(pid_t, *mut c_int, c_int, *mut rusage) -> pid_t;
 type WaitId = unsafe extern "C-unwind" fn(idtype_t, id_t, *mut siginfo_t, c_int) -> c_int;
 
-static WAIT4: Next<Wait4> = Next::new(c"wait4");
-static WAITID: Next<WaitId> = Next::new(c"waitid");
-static EXIT: Next<unsafe extern "C" fn(c_int) -> !> = Next::new(c"_exit");
-static QUICK_EXIT: Next<unsafe extern "C" fn(c_int) -> !> = Next::new(c"quick_exit");
+static WAIT4: NextFunction<Wait4> = NextFunction::new(c"wait4");
+static WAITID: NextFunction<WaitId> = NextFunction::new(c"waitid");
+static EXIT: NextFunction<unsafe extern "C" fn(c_int) -> !> = NextFunction::new(c"_exit");
+static QUICK_EXIT: NextFunction<unsafe extern "C" fn(c_int) -> !> =
+    NextFunction::new(c"quick_exit");
 
 pub(super) fn start() {
     extern "C" fn exited(code: c_int, _: *mut c_void) {

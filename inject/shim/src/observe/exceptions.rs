@@ -4,12 +4,12 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use faultsweep_inject::observe::throwing;
 
-use crate::interpose::{Errno, Next, as_function, for_caller};
+use crate::interpose::{Errno, NextFunction, as_function, for_caller};
 use crate::run::has_fired;
 
 type Write = unsafe extern "C-unwind" fn(c_int, *const c_void, usize) -> isize;
 
-static WRITE: Next<Write> = Next::new(c"write");
+static WRITE: NextFunction<Write> = NextFunction::new(c"write");
 
 pub(super) fn start() {
     WRITE.get();

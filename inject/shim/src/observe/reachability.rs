@@ -34,7 +34,7 @@ const BOOKKEEPERS: [&str; 9] = [
 const INTERPRETERS: [&str; 5] = ["libffi", "libpython", "libjvm", "libnode", "libcoreclr"];
 const WORD: usize = size_of::<usize>();
 
-struct Tracked {
+struct WatchedBlock {
     block: Weak<TrackedBlock>,
     /// With its bits inverted, so that the search cannot find this copy.
     inverted_handle: u64,
@@ -44,7 +44,7 @@ struct Tracked {
     native: bool,
 }
 
-static TRACKED: Mutex<Vec<Tracked>> = Mutex::new(Vec::new());
+static TRACKED: Mutex<Vec<WatchedBlock>> = Mutex::new(Vec::new());
 
 fn is_one_of(module: &std::ffi::CStr, names: &[&str]) -> bool {
     let file = module
@@ -82,7 +82,7 @@ pub(crate) fn track(held: &mut Held, handle: u64) {
     if tracked.len() == tracked.capacity() {
         tracked.retain(|tracked| tracked.block.strong_count() > 0);
     }
-    tracked.push(Tracked {
+    tracked.push(WatchedBlock {
         block,
         inverted_handle: !handle,
         thread: thread_id(),
@@ -99,7 +99,7 @@ extern "C" fn search_at_exit(code: c_int, _: *mut c_void) {
     let own = tracked
         .iter()
         .filter(|tracked| tracked.process == std::process::id());
-    let live: Vec<(Arc<TrackedBlock>, &Tracked)> = own
+    let live: Vec<(Arc<TrackedBlock>, &WatchedBlock)> = own
         .filter_map(|tracked| Some((tracked.block.upgrade()?, tracked)))
         .collect();
     let mut found: HashMap<_, _> = live

@@ -9,16 +9,16 @@ use faultsweep_inject::observe::{
 };
 use libc::{pid_t, sighandler_t};
 
-use crate::interpose::{Errno, Next};
+use crate::interpose::{Errno, NextFunction};
 use crate::run::state;
 
 type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 type Signal = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;
 
-static SIGACTION: Next<Sigaction> = Next::new(c"sigaction");
-static SIGNAL: Next<Signal> = Next::new(c"signal");
-static SYSV_SIGNAL: Next<Signal> = Next::new(c"__sysv_signal");
-static KILL: Next<unsafe extern "C" fn(pid_t, c_int) -> c_int> = Next::new(c"kill");
+static SIGACTION: NextFunction<Sigaction> = NextFunction::new(c"sigaction");
+static SIGNAL: NextFunction<Signal> = NextFunction::new(c"signal");
+static SYSV_SIGNAL: NextFunction<Signal> = NextFunction::new(c"__sysv_signal");
+static KILL: NextFunction<unsafe extern "C" fn(pid_t, c_int) -> c_int> = NextFunction::new(c"kill");
 
 pub(super) fn start() {
     let _ = (SIGACTION.get(), SIGNAL.get(), SYSV_SIGNAL.get(), KILL.get());

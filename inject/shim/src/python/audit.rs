@@ -8,7 +8,7 @@ use faultsweep_inject::{calling_module, python};
 use faultsweep_interpose::loaded;
 
 use super::script::{Object, Script, api};
-use crate::interpose::{Errno, Outermost};
+use crate::interpose::{Errno, ReentryGuard};
 use crate::run::state;
 
 pub(super) static DESCRIBE: Script = Script::new(concat!(include_str!("describe.py"), "\0"));
@@ -69,7 +69,7 @@ unsafe extern "C" fn on_event(event: *const c_char, arguments: Object, _: *mut c
     unsafe {
         let record = |function, argument| {
             let _errno = Errno::save();
-            let description = Outermost::enter(&IS_DESCRIBING)
+            let description = ReentryGuard::enter(&IS_DESCRIBING)
                 .and_then(|_inside| DESCRIBE.call(function, argument));
             state()
                 .zip(description)

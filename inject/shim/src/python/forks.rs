@@ -12,7 +12,7 @@ use faultsweep_inject::python::forks::{ANSWER, COMMAND, START, STREAMS, TAKEN_BY
 use faultsweep_inject::{Api, State, reaper};
 use faultsweep_interpose::loaded;
 
-use super::script::{Owned, Script, api};
+use super::script::{OwnedObject, Script, api};
 use crate::run::state;
 
 static FORKS: Script = Script::new(concat!(include_str!("forks.py"), "\0"));
@@ -60,7 +60,7 @@ unsafe fn prepare(state: &State, socket: &Path, modules: &[u8]) -> Result<UnixLi
     // SAFETY: the caller holds the interpreter's lock.
     let obstacle = unsafe {
         FORKS.call(c"before_imports", std::ptr::null_mut());
-        let failure = FORKS.call_as_program(c"import_all", Owned::bytes(modules).0);
+        let failure = FORKS.call_as_program(c"import_all", OwnedObject::bytes(modules).0);
         failure
             .filter(|why| !why.is_empty())
             .or_else(|| FORKS.call(c"after_imports", std::ptr::null_mut()))
@@ -112,7 +112,10 @@ unsafe fn serve(state: &State, listener: UnixListener) {
         };
         in_child();
         crate::observe::on_exit(skip_shared_destructors, std::ptr::null_mut());
-        if FORKS.call(c"begin_run", Owned::bytes(&command).0).is_none() {
+        if FORKS
+            .call(c"begin_run", OwnedObject::bytes(&command).0)
+            .is_none()
+        {
             state.note_problem(
                 "a forked interpreter could not be given its arguments; leave out --import",
             );

@@ -9,7 +9,7 @@ use faultsweep_inject::{Api, Injector, Limit, parse_rules};
 use parking_lot::Mutex;
 
 use super::audit::DESCRIBE;
-use super::script::{Object, Owned, contents};
+use super::script::{Object, OwnedObject, contents};
 use crate::run::injector;
 
 /// The limits that were in force before each that the program has begun, by the number that it was given.
@@ -45,7 +45,7 @@ unsafe extern "C" fn faultsweep_shim_python_request(
             },
         };
         let answer = answer.map_or_else(|why| format!("-{why}"), |answer| format!("+{answer}"));
-        std::mem::replace(&mut Owned::bytes(answer.as_bytes()).0, null_mut())
+        std::mem::replace(&mut OwnedObject::bytes(answer.as_bytes()).0, null_mut())
     }
 }
 

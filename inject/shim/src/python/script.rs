@@ -24,9 +24,9 @@ pub(super) unsafe fn api<F: Copy>(name: &CStr) -> F {
 }
 
 /// A reference that we own, or null after an error.
-pub(super) struct Owned(pub Object);
+pub(super) struct OwnedObject(pub Object);
 
-impl Owned {
+impl OwnedObject {
     pub unsafe fn bytes(bytes: &[u8]) -> Self {
         type New = unsafe extern "C" fn(*const u8, usize) -> Object;
         // SAFETY: the length is that of `bytes`, which are copied.
@@ -34,7 +34,7 @@ impl Owned {
     }
 }
 
-impl Drop for Owned {
+impl Drop for OwnedObject {
     fn drop(&mut self) {
         // SAFETY: it takes a reference or null, and one was made only under the interpreter's lock.
         unsafe { api::<unsafe extern "C" fn(Object)>(c"Py_DecRef")(self.0) };
@@ -85,7 +85,7 @@ impl Script {
         // SAFETY: those are the functions' types, the texts are C strings, and no object that is passed is null.
         unsafe {
             if self.globals.load(Relaxed).is_null() {
-                let code = Owned(api::<Compile>(c"Py_CompileStringExFlags")(
+                let code = OwnedObject(api::<Compile>(c"Py_CompileStringExFlags")(
                     self.source.as_ptr(),
                     c"<faultsweep>".as_ptr(),
                     FILE_INPUT,
@@ -99,7 +99,7 @@ impl Script {
                         c"__builtins__".as_ptr(),
                         api::<Get>(c"PyEval_GetBuiltins")(),
                     );
-                    let result = Owned(api::<Evaluate>(c"PyEval_EvalCode")(
+                    let result = OwnedObject(api::<Evaluate>(c"PyEval_EvalCode")(
                         code.0, globals, globals,
                     ));
                     self.globals.store(
@@ -130,7 +130,7 @@ impl Script {
         type Call = unsafe extern "C" fn(Object, ...) -> Object;
         // SAFETY: those are the functions' types, and a null ends the arguments.
         unsafe {
-            let mut result = Owned(null_mut());
+            let mut result = OwnedObject(null_mut());
             let globals = self.globals();
             if !globals.is_null() {
                 let function = api::<GetItem>(c"PyDict_GetItemString")(globals, function.as_ptr());

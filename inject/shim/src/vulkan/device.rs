@@ -17,7 +17,7 @@ use super::contents::HostMemory;
 use super::hook::{Hook, fail_or, function, hooks, load, result};
 use super::instance::INSTANCES;
 use super::loader::{Registry, take_link};
-use super::pending::Pending;
+use super::pending::PendingSubmits;
 use super::timelines::Timelines;
 use crate::device::{DeviceFaults, FaultyDevice};
 use crate::interpose::as_function;
@@ -47,7 +47,7 @@ pub(super) struct Device {
     pub queues: RwLock<()>,
     pub timelines: Timelines,
     /// Empty unless the device can be lost.
-    pub pending: Mutex<Pending>,
+    pub pending: Mutex<PendingSubmits>,
     /// Whether a submit was emptied, so that its queries will never be written.
     pub dropped_work: AtomicBool,
 }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::ptr::null_mut;
 
 use ash::vk::{self, Handle};
-use faultsweep_interpose::Outermost;
+use faultsweep_interpose::ReentryGuard;
 use faultsweep_interpose::fork::Mutex;
 
 thread_local!(static LISTING: Cell<bool> = const { Cell::new(false) });
@@ -41,7 +41,7 @@ unsafe fn list_as_the_program(next: &ash::Instance) -> Option<Vec<vk::PhysicalDe
     ];
     let is_known = queries.iter().zip(&table.queries).any(|(a, b)| a == b);
     let enumerate = table.enumerate_physical_devices.filter(|_| is_known)?;
-    let _listing = Outermost::enter(&LISTING)?;
+    let _listing = ReentryGuard::enter(&LISTING)?;
     let mut count = 0;
     // SAFETY: the instance is live, and the list has room for `count` devices.
     unsafe {

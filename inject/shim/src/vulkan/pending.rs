@@ -20,12 +20,12 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Something by which the program can learn that a submit has ended.
 #[derive(Clone, Copy)]
-pub(super) enum Mark {
+pub(super) enum CompletionSignal {
     Fence(vk::Fence),
     Timeline(vk::Semaphore, u64),
 }
 
-impl Mark {
+impl CompletionSignal {
     fn implies(self, other: Self) -> bool {
         match (self, other) {
             (Self::Fence(own), Self::Fence(other)) => own == other,
@@ -57,26 +57,26 @@ impl Mark {
 }
 
 /// Submits whose results cannot be told apart. Seeing any of their marks keeps them all.
-struct Round {
+struct SubmitGroup {
     before: Contents,
-    marks: Vec<Mark>,
+    marks: Vec<CompletionSignal>,
 }
 
 /// Oldest first.
 #[derive(Default)]
-pub(super) struct Pending(VecDeque<Round>);
+pub(super) struct PendingSubmits(VecDeque<SubmitGroup>);
 
-impl Pending {
+impl PendingSubmits {
     /// Makes ready for a submit. A new round starts only once the last has ended, so that what is
     /// put back holds all the results that the program may go on to wait for.
     pub fn open(&mut self, memory: HostMemory, timelines: &Timelines) {
         // SAFETY: a mark is settled before its handle is destroyed, under the lock that lends `self`.
-        let comes = |mark: &Mark| unsafe { mark.comes(memory.device) };
-        let has_ended = |last: &Round| {
+        let comes = |mark: &CompletionSignal| unsafe { mark.comes(memory.device) };
+        let has_ended = |last: &SubmitGroup| {
             !last.marks.is_empty() && !timelines.blocked() && last.marks.iter().all(comes)
         };
         if self.0.len() < ROUNDS && self.0.back().is_none_or(has_ended) {
-            self.0.push_back(Round {
+            self.0.push_back(SubmitGroup {
                 before: Contents::of(memory, LARGEST),
                 marks: Vec::new(),
             });
@@ -84,15 +84,15 @@ impl Pending {
     }
 
     /// Notes the marks of a submit that has been made.
-    pub fn mark(&mut self, marks: impl IntoIterator<Item = Mark>) {
+    pub fn mark(&mut self, marks: impl IntoIterator<Item = CompletionSignal>) {
         if let Some(last) = self.0.back_mut() {
             last.marks.extend(marks);
         }
     }
 
     /// Notes that the program may now rely on the work of these marks, and on all before it.
-    pub fn settle(&mut self, seen: &[Mark]) {
-        let is_seen = |mark: &Mark| seen.iter().any(|seen| seen.implies(*mark));
+    pub fn settle(&mut self, seen: &[CompletionSignal]) {
+        let is_seen = |mark: &CompletionSignal| seen.iter().any(|seen| seen.implies(*mark));
         if let Some(last) = self
             .0
             .iter()

@@ -6,7 +6,7 @@ use ash::vk;
 
 use super::device::DEVICES;
 use super::hook::{Hook, chain, fail_or, function, hooks};
-use super::pending::Mark;
+use super::pending::CompletionSignal;
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkCreateSemaphore: PFN_vkCreateSemaphore,
@@ -51,7 +51,7 @@ unsafe extern "system" fn vkDestroySemaphore(
         device
             .pending
             .lock()
-            .settle(&[Mark::Timeline(semaphore, u64::MAX)]);
+            .settle(&[CompletionSignal::Timeline(semaphore, u64::MAX)]);
         device.timelines.destroyed(semaphore);
         (device.next.fp_v1_0().destroy_semaphore)(handle, semaphore, allocator);
     }
@@ -87,7 +87,10 @@ unsafe extern "system" fn vkDestroyFence(
     unsafe {
         let device = DEVICES.get(handle);
         // The program may have learnt of the work's end in a way that has no hook.
-        device.pending.lock().settle(&[Mark::Fence(fence)]);
+        device
+            .pending
+            .lock()
+            .settle(&[CompletionSignal::Fence(fence)]);
         (device.next.fp_v1_0().destroy_fence)(handle, fence, allocator);
     }
 }

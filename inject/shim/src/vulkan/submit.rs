@@ -11,8 +11,8 @@ use faultsweep_inject::{Action, Api, Call};
 use super::contents::Contents;
 use super::device::{DEVICES, Device};
 use super::hook::{Hook, array, chain, function, hooks, result};
-use super::pending::{Mark, Pending};
-use super::timelines::Values;
+use super::pending::{CompletionSignal, PendingSubmits};
+use super::timelines::SemaphoreValues;
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkQueueSubmit: PFN_vkQueueSubmit,
@@ -37,7 +37,7 @@ impl Device {
         &self,
         call: &Call,
         (queue, fence): (vk::Queue, vk::Fence),
-        orders: impl Iterator<Item = Order>,
+        orders: impl Iterator<Item = BatchSemaphores>,
         real: impl FnOnce(Batches) -> vk::Result,
     ) -> vk::Result {
         if let Some(lost) = self.loss() {
@@ -76,7 +76,7 @@ impl Device {
         let mut pending = (self.can_be_lost && !fails_at_end).then(|| self.pending.lock());
         if let Some(pending) = &mut pending {
             // A fence is used again only once its last work has ended.
-            pending.settle(&[Mark::Fence(fence)]);
+            pending.settle(&[CompletionSignal::Fence(fence)]);
             pending.open(self.host_memory(), &self.timelines);
         }
         let status = real(batches);
@@ -108,31 +108,34 @@ impl Device {
     fn note_submit(
         &self,
         fence: vk::Fence,
-        orders: impl Iterator<Item = Order>,
-        mut pending: Option<&mut Pending>,
+        orders: impl Iterator<Item = BatchSemaphores>,
+        mut pending: Option<&mut PendingSubmits>,
     ) {
-        for Order { waits, signals } in orders {
+        for BatchSemaphores { waits, signals } in orders {
             if let Some(pending) = &mut pending {
                 let timelines = signals
                     .iter()
                     .filter(|signal| self.timelines.holds(signal.0));
-                pending.mark(timelines.map(|&(semaphore, value)| Mark::Timeline(semaphore, value)));
+                pending.mark(
+                    timelines
+                        .map(|&(semaphore, value)| CompletionSignal::Timeline(semaphore, value)),
+                );
             }
             self.timelines.submitted(waits, signals);
         }
         if let Some(pending) = pending.filter(|_| fence != vk::Fence::null()) {
-            pending.mark([Mark::Fence(fence)]);
+            pending.mark([CompletionSignal::Fence(fence)]);
         }
     }
 }
 
 /// The semaphores that one batch waits for and signals, with their values.
-struct Order {
-    waits: Values,
-    signals: Values,
+struct BatchSemaphores {
+    waits: SemaphoreValues,
+    signals: SemaphoreValues,
 }
 
-impl Order {
+impl BatchSemaphores {
     /// The order of a batch whose values are in its chain, which must be valid.
     unsafe fn chained(
         next: *const std::ffi::c_void,
@@ -184,7 +187,7 @@ unsafe extern "system" fn vkQueueSubmit(
         let orders = given.iter().filter_map(|batch| {
             let waits = array(batch.p_wait_semaphores, batch.wait_semaphore_count);
             let signals = array(batch.p_signal_semaphores, batch.signal_semaphore_count);
-            Order::chained(batch.p_next, waits, signals)
+            BatchSemaphores::chained(batch.p_next, waits, signals)
         });
         device.submit(&call, (queue, fence), orders, |batches| {
             let empty = |&batch| vk::SubmitInfo {
@@ -214,7 +217,7 @@ unsafe extern "system" fn vkQueueSubmit2(
             let infos = array::<vk::SemaphoreSubmitInfo>(first, count).iter();
             infos.map(|info| (info.semaphore, info.value)).collect()
         };
-        let orders = given.iter().map(|batch| Order {
+        let orders = given.iter().map(|batch| BatchSemaphores {
             waits: values(
                 batch.p_wait_semaphore_infos,
                 batch.wait_semaphore_info_count,
@@ -250,7 +253,7 @@ unsafe extern "system" fn vkQueueBindSparse(
         let orders = array(first, count).iter().filter_map(|bind| {
             let waits = array(bind.p_wait_semaphores, bind.wait_semaphore_count);
             let signals = array(bind.p_signal_semaphores, bind.signal_semaphore_count);
-            Order::chained(bind.p_next, waits, signals)
+            BatchSemaphores::chained(bind.p_next, waits, signals)
         });
         device.submit(&call, (queue, fence), orders, |_| {
             (device.next.fp_v1_0().queue_bind_sparse)(queue, count, first, fence)

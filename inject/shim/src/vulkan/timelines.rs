@@ -7,17 +7,17 @@ use std::time::Duration;
 use ash::vk;
 use faultsweep_interpose::fork::Mutex;
 
-pub(super) type Values = Vec<(vk::Semaphore, u64)>;
+pub(super) type SemaphoreValues = Vec<(vk::Semaphore, u64)>;
 
 #[derive(Default)]
-struct Book {
+struct TimelineState {
     /// The value that each timeline will reach with no further call. Binary semaphores are not here.
     promised: BTreeMap<vk::Semaphore, u64>,
     /// The waits and signals of each batch that cannot start yet.
-    stuck: Vec<(Values, Values)>,
+    stuck: Vec<(SemaphoreValues, SemaphoreValues)>,
 }
 
-impl Book {
+impl TimelineState {
     fn is_unmet(&self, &(semaphore, value): &(vk::Semaphore, u64)) -> bool {
         self.promised
             .get(&semaphore)
@@ -25,7 +25,7 @@ impl Book {
     }
 
     /// Notes a batch, and promises the signals of every batch that can now start.
-    fn add(&mut self, waits: Values, signals: Values) {
+    fn add(&mut self, waits: SemaphoreValues, signals: SemaphoreValues) {
         self.stuck.push((waits, signals));
         while let Some(free) = self
             .stuck
@@ -60,7 +60,7 @@ impl Book {
 }
 
 #[derive(Default)]
-pub(super) struct Timelines(Mutex<Book>);
+pub(super) struct Timelines(Mutex<TimelineState>);
 
 impl Timelines {
     pub fn created(&self, semaphore: vk::Semaphore, value: u64) {
@@ -76,7 +76,7 @@ impl Timelines {
     }
 
     /// Notes a submitted batch, or with no waits a signal from the host.
-    pub fn submitted(&self, waits: Values, signals: Values) {
+    pub fn submitted(&self, waits: SemaphoreValues, signals: SemaphoreValues) {
         self.0.lock().add(waits, signals);
     }
 

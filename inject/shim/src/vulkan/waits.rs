@@ -11,7 +11,7 @@ use faultsweep_inject::{Ability, Call};
 
 use super::device::{DEVICES, Device};
 use super::hook::{Hook, array, function, hooks, result};
-use super::pending::{Mark, Pending};
+use super::pending::{CompletionSignal, PendingSubmits};
 
 pub(super) const HOOKS: &[Hook] = hooks![
     vkQueueWaitIdle: PFN_vkQueueWaitIdle,
@@ -31,8 +31,12 @@ struct Timeout(u64, vk::Result);
 const FOREVER: Timeout = Timeout(u64::MAX, vk::Result::TIMEOUT);
 
 /// Settles the work of `fences`. Where a wait is for any of them, the program may rely on each.
-fn settle_fences(fences: &[vk::Fence]) -> impl FnOnce(&mut Pending) {
-    |pending| pending.settle(&Vec::from_iter(fences.iter().copied().map(Mark::Fence)))
+fn settle_fences(fences: &[vk::Fence]) -> impl FnOnce(&mut PendingSubmits) {
+    |pending| {
+        pending.settle(&Vec::from_iter(
+            fences.iter().copied().map(CompletionSignal::Fence),
+        ))
+    }
 }
 
 impl Device {
@@ -41,7 +45,7 @@ impl Device {
         &self,
         call: &Call,
         Timeout(timeout, not_yet): Timeout,
-        settle: impl FnOnce(&mut Pending),
+        settle: impl FnOnce(&mut PendingSubmits),
         real: impl FnOnce() -> vk::Result,
     ) -> vk::Result {
         let device = self.faulty();
@@ -71,7 +75,7 @@ impl Device {
         &self,
         call: &Call,
         timeout: u64,
-        settle: impl FnOnce(&mut Pending),
+        settle: impl FnOnce(&mut PendingSubmits),
         real: impl Fn(u64) -> vk::Result,
     ) -> vk::Result {
         const SLICE: u64 = 20_000_000;
@@ -91,7 +95,7 @@ impl Device {
     }
 
     fn wait_idle(&self, call: &Call, real: impl FnOnce() -> vk::Result) -> vk::Result {
-        self.wait(call, FOREVER, Pending::settle_all, || {
+        self.wait(call, FOREVER, PendingSubmits::settle_all, || {
             let _in_use = self.queues.read();
             real()
         })
@@ -145,14 +149,14 @@ unsafe extern "system" fn vkWaitSemaphores(
     unsafe {
         let device = DEVICES.get(handle);
         let call = device.call(function!(vkWaitSemaphores));
-        let settle = |pending: &mut Pending| {
+        let settle = |pending: &mut PendingSubmits| {
             let count = (*info).semaphore_count;
             let awaited = array((*info).p_semaphores, count)
                 .iter()
                 .zip(array((*info).p_values, count));
-            pending.settle(&Vec::from_iter(
-                awaited.map(|(&semaphore, &value)| Mark::Timeline(semaphore, value)),
-            ));
+            pending.settle(&Vec::from_iter(awaited.map(|(&semaphore, &value)| {
+                CompletionSignal::Timeline(semaphore, value)
+            })));
         };
         device.wait_sliced(&call, timeout, settle, |timeout| {
             (device.next.fp_v1_2().wait_semaphores)(handle, info, timeout)
@@ -182,7 +186,7 @@ unsafe extern "system" fn vkGetEventStatus(handle: vk::Device, event: vk::Event)
         device.wait(
             &call,
             Timeout(0, vk::Result::EVENT_RESET),
-            Pending::settle_all,
+            PendingSubmits::settle_all,
             || (device.next.fp_v1_0().get_event_status)(handle, event),
         )
     }
@@ -198,7 +202,9 @@ unsafe extern "system" fn vkGetSemaphoreCounterValue(
         let device = DEVICES.get(handle);
         let call = device.call(function!(vkGetSemaphoreCounterValue));
         let real = || (device.next.fp_v1_2().get_semaphore_counter_value)(handle, semaphore, out);
-        let settle = |pending: &mut Pending| pending.settle(&[Mark::Timeline(semaphore, *out)]);
+        let settle = |pending: &mut PendingSubmits| {
+            pending.settle(&[CompletionSignal::Timeline(semaphore, *out)])
+        };
         device.wait(&call, Timeout(0, vk::Result::NOT_READY), settle, real)
     }
 }
@@ -226,11 +232,11 @@ unsafe extern "system" fn vkGetQueryPoolResults(
             return device.wait(
                 &call,
                 Timeout(0, vk::Result::NOT_READY),
-                Pending::settle_all,
+                PendingSubmits::settle_all,
                 || real(flags),
             );
         }
-        device.wait(&call, FOREVER, Pending::settle_all, || {
+        device.wait(&call, FOREVER, PendingSubmits::settle_all, || {
             if !device.dropped_work.load(SeqCst) {
                 return real(flags);
             }

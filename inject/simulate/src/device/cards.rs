@@ -11,7 +11,7 @@ const SIZE_VARIABLE: &str = "FAULTSWEEP_SIMULATED_BYTES";
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Card {
+pub struct CardSpec {
     pub bytes: usize,
     pub integrated: bool,
 }
@@ -20,7 +20,7 @@ pub struct Card {
 #[derive(Clone, Copy)]
 pub struct Device {
     pub number: u8,
-    pub card: Card,
+    pub card: CardSpec,
 }
 
 impl Device {
@@ -62,7 +62,7 @@ pub fn installed() -> Result<Vec<Device>> {
                 ));
                 return Err(NO_DEVICE);
             };
-            vec![Card {
+            vec![CardSpec {
                 bytes,
                 integrated: false,
             }]

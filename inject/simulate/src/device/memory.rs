@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::backing::Backing;
-use super::virtual_memory::Physical;
+use super::virtual_memory::PhysicalMemory;
 use crate::abi::Handle;
 use crate::errors::{ALREADY_REGISTERED, INVALID_VALUE, OUT_OF_MEMORY, Result};
 use crate::{notes, system};
@@ -47,7 +47,7 @@ pub struct Block {
 pub struct Memory {
     pub(super) backing: Backing,
     pub(super) blocks: BTreeMap<usize, Block>,
-    pub(super) physical: BTreeMap<Handle, Physical>,
+    pub(super) physical: BTreeMap<Handle, PhysicalMemory>,
     /// By the first address: the bytes, and the start and size of the larger mapping that aligns them.
     pub(super) reservations: BTreeMap<usize, (usize, [usize; 2])>,
     capacity: Vec<usize>,

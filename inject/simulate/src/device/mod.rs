@@ -22,7 +22,7 @@ use crate::testing::Kernel;
 pub use attributes::{
     COMPUTE_CAPABILITY, MAX_THREADS, attribute, function_attribute, resident_blocks,
 };
-pub use cards::{Card, DRIVER_VERSION, Device, installed};
+pub use cards::{CardSpec, DRIVER_VERSION, Device, installed};
 pub use contexts::{Context, current_context, pop_context, push_context, set_context};
 pub use memory::{Kind, Memory, Place};
 pub use virtual_memory::GRANULARITY;

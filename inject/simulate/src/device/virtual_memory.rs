@@ -10,7 +10,7 @@ pub const GRANULARITY: usize = 2 << 20;
 /// Half of a process's addresses.
 const MOST_RESERVED: usize = 1 << 46;
 
-pub(super) struct Physical {
+pub(super) struct PhysicalMemory {
     offset: u64,
     bytes: usize,
     place: Place,
@@ -62,7 +62,7 @@ impl Memory {
         self.charge(place, bytes);
         self.physical.insert(
             handle,
-            Physical {
+            PhysicalMemory {
                 offset,
                 bytes,
                 place,
@@ -89,7 +89,7 @@ impl Memory {
     }
 
     fn free_if_unused(&mut self, handle: Handle) {
-        let is_unused = |physical: &Physical| physical.handles + physical.mappings == 0;
+        let is_unused = |physical: &PhysicalMemory| physical.handles + physical.mappings == 0;
         if self.physical.get(&handle).is_some_and(is_unused)
             && let Some(physical) = self.physical.remove(&handle)
         {

@@ -13,7 +13,7 @@ use faultsweep_interpose::ggml::{Handle, Intercepted, Table, wrap_backend_argume
 use faultsweep_interpose::lock;
 
 use crate::Guard;
-use crate::exceptions::{Thrown, attempt, attempt_twice, give_up, insist};
+use crate::exceptions::{CaughtException, attempt, attempt_twice, give_up, insist};
 
 const COMPUTING: &str = "computing a graph";
 const WAITING: &str = "waiting for the device";
@@ -22,29 +22,29 @@ const WAITING: &str = "waiting for the device";
 const NEVER_THROW: [&str; 3] = ["CUDA", "ROCm", "MUSA"];
 
 /// A back end that queues its work.
-struct Queued {
+struct AsyncBackend {
     table: Table,
     /// Its own `synchronize`.
     wait: Intercepted,
     /// The exception after which it has not been given a fresh state yet.
-    broken_by: Mutex<Option<Thrown>>,
+    broken_by: Mutex<Option<CaughtException>>,
 }
 
 // SAFETY: the table is only used in calls about its back end, which ggml makes one at a time.
-unsafe impl Send for Queued {}
+unsafe impl Send for AsyncBackend {}
 // SAFETY: as above.
-unsafe impl Sync for Queued {}
+unsafe impl Sync for AsyncBackend {}
 
-static QUEUED: Mutex<BTreeMap<usize, Arc<Queued>>> = Mutex::new(BTreeMap::new());
+static QUEUED: Mutex<BTreeMap<usize, Arc<AsyncBackend>>> = Mutex::new(BTreeMap::new());
 
-fn queued(backend: Handle) -> Option<Arc<Queued>> {
+fn queued(backend: Handle) -> Option<Arc<AsyncBackend>> {
     lock(&QUEUED).get(&backend.addr()).cloned()
 }
 
-impl Queued {
+impl AsyncBackend {
     /// Waits for what is left of the failed work, and then replaces the back end's state, of which an
     /// exception may have left any part half made. Gives an error if that work may still be running.
-    fn recover(&self, thrown: Thrown) -> Result<(), Thrown> {
+    fn recover(&self, thrown: CaughtException) -> Result<(), CaughtException> {
         *lock(&self.broken_by) = Some(thrown);
         attempt(WAITING, &self.wait).or_else(|_| attempt(WAITING, &self.wait))?;
         // A lost device stays lost, and what its buffers held is gone.
@@ -112,7 +112,7 @@ pub(crate) fn wrap(table: &Table) {
         .map_or("", |device| device.name);
     let may_throw = !NEVER_THROW.iter().any(|start| name.starts_with(start));
     if may_throw && table.entry("synchronize").get() != 0 {
-        let backend = Queued {
+        let backend = AsyncBackend {
             table: *table,
             wait: table.call("synchronize"),
             broken_by: Mutex::new(None),

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use faultsweep_interpose::ggml::{
-    Allocation, Device, Handle, Intercepted, Room, Table, wrap_buffer,
+    Allocation, Device, Handle, Intercepted, MemoryBudget, Table, wrap_buffer,
 };
 use faultsweep_interpose::lock;
 use faultsweep_ledger::{Charge, Phase, Pool};
@@ -55,9 +55,9 @@ pub(crate) fn allocate(allocation: &Allocation, call: &Intercepted) -> (Handle, 
     (buffer.unwrap_or(0) as Handle, charge)
 }
 
-pub(crate) fn room(device: Device) -> Option<Room> {
+pub(crate) fn memory_budget(device: Device) -> Option<MemoryBudget> {
     let pool = Some(pool_of(device)).filter(|pool| pool.limit() < u64::MAX)?;
-    Some(Room {
+    Some(MemoryBudget {
         limit: pool.limit(),
         available: pool.available(),
     })

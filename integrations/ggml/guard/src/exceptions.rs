@@ -58,13 +58,13 @@ pub(crate) fn find_runtime(device: &Table) {
 
 /// An exception that has been caught and reported.
 #[derive(Clone, Copy)]
-pub(crate) struct Thrown {
+pub(crate) struct CaughtException {
     pub class: Class,
     /// Whether a fence failed. It may then be left signalled, so that a later wait ends too early.
     spoils_waits: bool,
 }
 
-impl Thrown {
+impl CaughtException {
     /// The `ggml_status` for it.
     pub fn status(self) -> usize {
         self.class.status().to_ggml() as usize
@@ -72,7 +72,7 @@ impl Thrown {
 }
 
 /// Makes `call`. If it throws, says so on standard error. `action` is what was being done.
-pub(crate) fn attempt(action: &str, call: &Intercepted) -> Result<usize, Thrown> {
+pub(crate) fn attempt(action: &str, call: &Intercepted) -> Result<usize, CaughtException> {
     unsafe extern "C-unwind" fn body(data: *mut c_void) {
         // SAFETY: `data` is the `outcome` below.
         let (call, result) = unsafe { &mut *data.cast::<(&Intercepted, usize)>() };
@@ -82,7 +82,7 @@ pub(crate) fn attempt(action: &str, call: &Intercepted) -> Result<usize, Thrown>
         // SAFETY: `data` is the `failure` below, and `what` is an exception's message.
         let ((action, thrown), what) = unsafe {
             (
-                &mut *data.cast::<(&str, Thrown)>(),
+                &mut *data.cast::<(&str, CaughtException)>(),
                 CStr::from_ptr(what).to_bytes(),
             )
         };
@@ -91,7 +91,7 @@ pub(crate) fn attempt(action: &str, call: &Intercepted) -> Result<usize, Thrown>
         let what = what.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         say(format_args!("{action} failed ({}): {what}", thrown.class));
     }
-    let thrown = Thrown {
+    let thrown = CaughtException {
         class: Class::Failed,
         spoils_waits: false,
     };
@@ -111,7 +111,7 @@ pub(crate) fn attempt(action: &str, call: &Intercepted) -> Result<usize, Thrown>
 }
 
 /// Makes a call that can be repeated, and once more if it throws.
-pub(crate) fn attempt_twice(action: &str, call: &Intercepted) -> Result<usize, Thrown> {
+pub(crate) fn attempt_twice(action: &str, call: &Intercepted) -> Result<usize, CaughtException> {
     attempt(action, call).or_else(|thrown| {
         match thrown.spoils_waits || thrown.class == Class::DeviceLost {
             true => Err(thrown),
@@ -122,7 +122,7 @@ pub(crate) fn attempt_twice(action: &str, call: &Intercepted) -> Result<usize, T
 }
 
 /// Ends the process, since the caller would otherwise go on with wrong data.
-pub(crate) fn give_up(action: &str, thrown: Thrown) -> ! {
+pub(crate) fn give_up(action: &str, thrown: CaughtException) -> ! {
     let (class, code) = (thrown.class, thrown.class.code_name());
     say(format_args!(
         "aborting: {action} failed with {class}, and ggml has no way to return that status ({code})"

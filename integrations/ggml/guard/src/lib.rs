@@ -15,8 +15,8 @@ use std::fmt;
 use std::sync::Mutex;
 
 use faultsweep_interpose::ggml::{
-    Allocation, Charges, Device, Handle, Hooks, Intercepted, Library, Room, Table, answer_dlsym,
-    wrap_registry,
+    Allocation, Charges, Device, Handle, Hooks, Intercepted, Library, MemoryBudget, Table,
+    answer_dlsym, wrap_registry,
 };
 use faultsweep_interpose::{export_dlsym, export_ggml, lock};
 use faultsweep_ledger::Charge;
@@ -75,8 +75,8 @@ impl Hooks for Guard {
         buffers::allocate(allocation, call)
     }
 
-    fn room(device: Device) -> Option<Room> {
-        buffers::room(device)
+    fn memory_budget(device: Device) -> Option<MemoryBudget> {
+        buffers::memory_budget(device)
     }
 
     fn wrap_device(table: &Table) {

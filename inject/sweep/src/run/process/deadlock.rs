@@ -12,12 +12,12 @@ const FIRST_LOOK: Duration = Duration::from_secs(1);
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Each thread, with how often it has been switched out.
-type Sleepers = Vec<(u32, String)>;
+type WaitingThreads = Vec<(u32, String)>;
 
 #[derive(Default)]
 pub(super) struct DeadlockWatch {
     next_look: Option<Instant>,
-    last_look: Option<Sleepers>,
+    last_look: Option<WaitingThreads>,
     found: bool,
 }
 
@@ -51,7 +51,7 @@ impl DeadlockWatch {
 }
 
 /// The threads of a process, if only another thread of the run could wake any of them.
-fn sleepers_of(pid: u32) -> Option<Sleepers> {
+fn sleepers_of(pid: u32) -> Option<WaitingThreads> {
     let mut sleepers = Vec::new();
     for thread in procfs::ids_in(&format!("/proc/{pid}/task")) {
         let read = |file| procfs::read(format!("/proc/{pid}/task/{thread}/{file}"));

@@ -13,7 +13,7 @@ pub(crate) const NO_LIMIT: u64 = u64::MAX;
 
 /// What never changes about a pool, and so can be read without the lock.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Terms {
+pub(crate) struct PoolConfig {
     pub(crate) name: String,
     /// The names from the root down to this pool, as they stand in a variable's name.
     pub(crate) stem: String,
@@ -23,14 +23,14 @@ pub(crate) struct Terms {
 }
 
 /// One pool's figures. `used`, `peak` and `refusals` include the pools below it.
-pub(crate) struct Level {
-    pub(crate) terms: Arc<Terms>,
+pub(crate) struct PoolFigures {
+    pub(crate) config: Arc<PoolConfig>,
     pub(crate) parent: Option<usize>,
     pub(crate) children: Vec<usize>,
     /// The next of its parent's children, so that a walk of the tree needs no stack.
     next_sibling: Option<usize>,
     pub(crate) accounts: Accounts,
-    /// A copy of the terms' limit, which saves a charge one pointer at each level.
+    /// A copy of the configured limit, which saves a charge one pointer at each level.
     pub(crate) limit: u64,
     pub(crate) used: u64,
     pub(crate) peak: u64,
@@ -41,7 +41,7 @@ pub(crate) struct Level {
     holders: usize,
 }
 
-impl Level {
+impl PoolFigures {
     /// Cannot underflow, since `used` only grows by what fits.
     #[inline]
     pub(crate) fn room(&self) -> u64 {
@@ -50,19 +50,19 @@ impl Level {
 }
 
 #[derive(Default)]
-pub(crate) struct Book {
-    pub(crate) levels: Slab<Level>,
+pub(crate) struct TreeFigures {
+    pub(crate) levels: Slab<PoolFigures>,
 }
 
-impl Book {
+impl TreeFigures {
     /// Adds a level that nothing holds yet.
-    pub(crate) fn insert(&mut self, terms: Terms, parent: Option<usize>) -> usize {
+    pub(crate) fn insert(&mut self, config: PoolConfig, parent: Option<usize>) -> usize {
         let phase = parent.map_or(Phase::Load, |parent| self.levels[parent].phase);
-        let terms = Arc::new(terms);
-        let level = self.levels.insert(Level {
-            limit: terms.limit,
-            accounts: Accounts::new(&terms),
-            terms,
+        let config = Arc::new(config);
+        let level = self.levels.insert(PoolFigures {
+            limit: config.limit,
+            accounts: Accounts::new(&config),
+            config,
             parent,
             children: Vec::new(),
             next_sibling: None,
@@ -98,7 +98,7 @@ impl Book {
 
     /// Removes a level that nothing holds, and those that only it held. Says whether none is left.
     pub(crate) fn remove(&mut self, mut level: usize) -> bool {
-        while let Level {
+        while let PoolFigures {
             parent: Some(parent),
             next_sibling,
             ..
@@ -121,7 +121,7 @@ impl Book {
 
     /// A level and those above it, nearest first.
     #[inline]
-    pub(crate) fn path(&self, level: usize) -> impl Iterator<Item = (usize, &Level)> {
+    pub(crate) fn path(&self, level: usize) -> impl Iterator<Item = (usize, &PoolFigures)> {
         let entry = |level| (level, &self.levels[level]);
         successors(Some(entry(level)), move |(_, level)| {
             level.parent.map(entry)
@@ -144,7 +144,7 @@ impl Book {
     }
 
     #[inline]
-    pub(crate) fn update_path(&mut self, level: usize, update: impl Fn(&mut Level)) {
+    pub(crate) fn update_path(&mut self, level: usize, update: impl Fn(&mut PoolFigures)) {
         let mut next = Some(level);
         while let Some(level) = next {
             let level = &mut self.levels[level];
@@ -157,7 +157,7 @@ impl Book {
     #[inline]
     #[must_use]
     pub(crate) fn add(&mut self, level: usize, bytes: u64) -> bool {
-        let open = |(_, level): (_, &Level)| !level.sealed && bytes <= level.room();
+        let open = |(_, level): (_, &PoolFigures)| !level.sealed && bytes <= level.room();
         let fits = bytes == 0 || self.path(level).all(open);
         if fits {
             self.update_path(level, |level| {

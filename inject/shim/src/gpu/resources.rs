@@ -37,23 +37,23 @@ impl Block {
 }
 
 /// Memory from `cuMemCreate`. Each handle and each mapping keeps it alive.
-pub(super) struct Physical {
+pub(super) struct PhysicalMemory {
     pub place: Place,
     pub _charge: Charge,
 }
 
 pub(super) struct Mapping {
     pub bytes: usize,
-    pub physical: Arc<Physical>,
+    pub physical: Arc<PhysicalMemory>,
 }
 
-pub(super) struct Book {
+pub(super) struct Resources {
     /// By address.
     pub blocks: BTreeMap<Handle, Block>,
     /// By address.
     pub mappings: BTreeMap<Handle, Mapping>,
     /// A handle has an entry for each time that it must be released.
-    pub handles: BTreeMap<Handle, Vec<Arc<Physical>>>,
+    pub handles: BTreeMap<Handle, Vec<Arc<PhysicalMemory>>>,
     pub pools: BTreeMap<Handle, Place>,
     /// The device of each.
     pub streams: BTreeMap<Handle, u32>,
@@ -61,7 +61,7 @@ pub(super) struct Book {
     pub contexts: BTreeSet<Handle>,
 }
 
-impl Book {
+impl Resources {
     pub const fn new() -> Self {
         Self {
             blocks: BTreeMap::new(),
@@ -85,7 +85,7 @@ impl Book {
     }
 
     /// Takes out one of the entries of `handle`.
-    pub fn take_handle(&mut self, handle: Handle) -> Option<Arc<Physical>> {
+    pub fn take_handle(&mut self, handle: Handle) -> Option<Arc<PhysicalMemory>> {
         let entries = self.handles.get_mut(&handle)?;
         let physical = entries.pop();
         if entries.is_empty() {

@@ -15,7 +15,7 @@ use super::{as_function, loaded};
 pub(crate) const SLOTS: usize = 6;
 
 /// The hooks for one signature of one function.
-pub(crate) struct Relay {
+pub(crate) struct Trampolines {
     /// The name without the suffix of a version or stream.
     pub name: &'static str,
     /// The version of the API that brought this signature.
@@ -30,9 +30,9 @@ pub(crate) struct Relay {
 }
 
 // SAFETY: the raw pointers are to code.
-unsafe impl Sync for Relay {}
+unsafe impl Sync for Trampolines {}
 
-impl Relay {
+impl Trampolines {
     /// The one that is exported as `name`.
     pub fn exporting(relays: &'static [Self], name: &CStr) -> Option<&'static Self> {
         let named = |export: &&str| export.as_bytes() == name.to_bytes();
@@ -61,13 +61,13 @@ impl Relay {
 }
 
 /// A driver's export, found at its first use. `F` must be its type.
-pub(crate) struct Real<F> {
+pub(crate) struct DriverFunction<F> {
     name: &'static CStr,
     address: AtomicPtr<c_void>,
     function: PhantomData<F>,
 }
 
-impl<F: Copy> Real<F> {
+impl<F: Copy> DriverFunction<F> {
     pub const fn new(name: &'static CStr) -> Self {
         Self {
             name,
@@ -81,13 +81,13 @@ impl<F: Copy> Real<F> {
     pub fn get(&self) -> Option<F> {
         let known = Some(self.address.load(Acquire)).filter(|address| !address.is_null());
         let address = known.or_else(|| find(self.name, &self.address))?;
-        // SAFETY: each `Real` is declared with the type of the function that it names.
+        // SAFETY: each `DriverFunction` is declared with the type of the function that it names.
         Some(unsafe { as_function(address) })
     }
 
     /// The definition that this call's caller would have got, for a name that several libraries have.
     pub fn for_caller(&self) -> Option<F> {
-        // SAFETY: each `Real` is declared with the type of the function that it names.
+        // SAFETY: each `DriverFunction` is declared with the type of the function that it names.
         loaded::for_caller(self.name).map(|address| unsafe { as_function(address) })
     }
 }
