@@ -138,7 +138,9 @@ pub extern "C" fn faultsweep_sweep_add_fault(
     fault: faultsweep_class,
 ) -> faultsweep_error {
     guard(|| match class_from_c(fault)? {
-        Class::None => Err(Failure::invalid("FAULTSWEEP_CLASS_NONE is no fault")),
+        Class::None => Err(Failure::invalid(
+            "FAULTSWEEP_CLASS_NONE means success, so it cannot be injected; choose another class",
+        )),
         class => needed(sweep, "sweep").map(|sweep| sweep.faults.push(class)),
     })
 }
@@ -188,7 +190,7 @@ pub extern "C" fn faultsweep_sweep_set_timeout(
     set(sweep, |sweep| match Duration::try_from_secs_f64(seconds) {
         Ok(limit) if !limit.is_zero() => Ok(sweep.timeout(limit)),
         _ => Err(Failure::invalid(format_args!(
-            "{seconds} is no time limit; give seconds above 0"
+            "the time limit must be a number of seconds above 0, not {seconds}"
         ))),
     })
 }
@@ -205,7 +207,11 @@ pub unsafe extern "C" fn faultsweep_result_append(
         // An empty `std::vector` has a null `data()`.
         if size > 0 {
             let bytes = needed((!bytes.is_null()).then_some(bytes), "bytes")?;
-            let too_many = |_| Failure::invalid(format_args!("cannot keep {size} bytes of result"));
+            let too_many = |_| {
+                Failure::invalid(format_args!(
+                    "there is not enough memory to copy {size} more bytes of the result"
+                ))
+            };
             result.try_reserve(size).map_err(too_many)?;
             // SAFETY: by the crate's contract there are `size` bytes, and so many fit in a `Vec`.
             result.extend_from_slice(unsafe { std::slice::from_raw_parts(bytes.cast(), size) });
@@ -228,7 +234,7 @@ impl Outcome for CallbackOutcome {
             }
             Status::Success => None,
             _ => Some(match error::last() {
-                last if last.is_empty() => "no refusal or fault came before".to_owned(),
+                last if last.is_empty() => "no charge was refused and no fault was injected before the callback returned this status".to_owned(),
                 last => format!("after {last}"),
             }),
         };
@@ -271,7 +277,7 @@ pub unsafe extern "C" fn faultsweep_sweep_run(
             // Taken for `Failed`, `llama_decode`'s -3 or an error code would pass. The trial
             // catches this, and is a finding.
             let status = Status::from_ggml(number).unwrap_or_else(|| {
-                let text = format!("the callback returned {number}, which is no ggml_status");
+                let text = format!("the callback returned {number}, which is no ggml_status; it must return a FAULTSWEEP_STATUS_* constant");
                 std::panic::resume_unwind(Box::new(text))
             });
             let result = result.0;

@@ -79,7 +79,10 @@ impl Discovery {
             {
                 match merge::find_again(device, &records) {
                     Some(record) => device.free_bytes = record.free_bytes,
-                    None => warnings.push(library.warning(format_args!("{} is gone", device.name))),
+                    None => warnings.push(library.warning(format_args!(
+                        "{} is gone: the driver no longer lists it",
+                        device.name
+                    ))),
                 }
             }
         }

@@ -36,8 +36,10 @@ impl Injector {
         let file = File::options().append(true).open(path);
         if let Err(error) = file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()))
         {
-            self.state()
-                .note_problem(&format!("cannot write to {}: {error}", path.display()));
+            self.state().note_problem(&format!(
+                "cannot write to {}, the event log: {error}",
+                path.display()
+            ));
         }
     }
 }

@@ -202,7 +202,7 @@ impl Injector {
             let index = slots.iter().position(Option::is_none);
             let index = index.ok_or_else(|| {
                 RuleError(format!(
-                    "{MAX_RULES} rules are in force, which is the limit"
+                    "cannot add a rule: {MAX_RULES} rules are in force, which is the limit"
                 ))
             })?;
             for counter in [
@@ -247,7 +247,7 @@ impl Injector {
         self.state.note_process(false, exit::is_watched());
         if let Some(version) = python::unreadable_version() {
             self.state.note_unseen(&format!(
-                "the frames and exceptions of Python {version} cannot be read, so one site may stand for several lines; CPython 3.10 to 3.14 can be read"
+                "the frames and exceptions of Python {version} cannot be read, so calls from different Python lines may count as one site; faultsweep supports CPython 3.10 to 3.14"
             ));
         }
         if api != Api::Host {

@@ -37,7 +37,7 @@ impl FromStr for SiteId {
         let whole = text.len() == ID_DIGITS && text.bytes().all(|b| b.is_ascii_hexdigit());
         let id = u64::from_str_radix(text, 16).ok().filter(|_| whole);
         id.map(Self).ok_or_else(|| {
-            format!("`{text}` is no site: `faultsweep --list` shows each one's {ID_DIGITS} digits")
+            format!("`{text}` is no site id: an id has {ID_DIGITS} hexadecimal digits, and `faultsweep --list -- COMMAND` shows them")
         })
     }
 }

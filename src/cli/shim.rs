@@ -73,7 +73,7 @@ fn unpack() -> Result<PathBuf> {
         }
     }
     Err(io::Error::other(format!(
-        "no folder will do; name one in XDG_CACHE_HOME{refusals}"
+        "none of these folders can hold the library that faultsweep loads into the program; set XDG_CACHE_HOME to one that can{refusals}"
     )))
     .context("unpack the shim")
 }
@@ -150,7 +150,9 @@ fn check(folder: &Path) -> io::Result<()> {
         .f_flag
         .contains(StatVfsMountFlags::NOEXEC)
     {
-        return Err(io::Error::other("it is mounted noexec"));
+        return Err(io::Error::other(
+            "its file system is mounted noexec, so a library cannot be loaded from it",
+        ));
     }
     for ancestor in folder.ancestors() {
         let metadata = ancestor.metadata()?;
@@ -159,7 +161,7 @@ fn check(folder: &Path) -> io::Result<()> {
             || (ancestor != folder && metadata.mode() & STICKY != 0);
         if !owned || !closed {
             return Err(io::Error::other(format!(
-                "another user can write to {}",
+                "another user can write to {}, and so could replace the library",
                 ancestor.display()
             )));
         }

@@ -50,15 +50,20 @@ pub(crate) unsafe fn lossy<'a>(pointer: *const c_char, name: &str) -> Result<Cow
 /// What `value` stands for in `table`, whose constants begin with `prefix`.
 pub fn choice<T: Copy>(table: &[(i32, T)], value: i32, prefix: &str) -> Result<T> {
     let row = table.iter().find(|(number, _)| *number == value);
-    row.map(|&(_, meaning)| meaning)
-        .ok_or_else(|| Failure::invalid(format_args!("{value} is no {prefix}_*")))
+    row.map(|&(_, meaning)| meaning).ok_or_else(|| {
+        Failure::invalid(format_args!(
+            "{value} is no {prefix}_* constant; faultsweep.h lists them"
+        ))
+    })
 }
 
 /// Refuses any bit of `flags` beyond `known`, so that a later release's flag is never ignored.
 pub fn known_flags(flags: u32, known: u32) -> Result {
     match flags & !known {
         0 => Ok(()),
-        rest => Err(Failure::invalid(format_args!("unknown flags {rest:#x}"))),
+        rest => Err(Failure::invalid(format_args!(
+            "unknown flags {rest:#x}; faultsweep.h lists the flags that this release has"
+        ))),
     }
 }
 

@@ -50,7 +50,7 @@ impl Failure {
             FAULTSWEEP_ERROR_POOL_EXHAUSTED => c"refused (POOL_EXHAUSTED)",
             FAULTSWEEP_ERROR_POOL_POLICY_REFUSED => c"refused (POOL_POLICY_REFUSED)",
             FAULTSWEEP_ERROR_POOL_SEALED => c"refused (POOL_SEALED)",
-            _ => c"a call of faultsweep failed",
+            _ => c"a faultsweep function failed, and there was no room to keep its error text",
         };
         last_error::set(&text, token);
         Self(code)

@@ -62,8 +62,8 @@ fn refuse_unserved_requests() -> Result<(), Failure> {
     let is_set = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
     if is_set("FAULTSWEEP_STATE") {
         Err(Failure::invalid(
-            "the faultsweep command's shim offers no injector in this process; the program may be \
-             static or set-uid, or the command older than this library",
+            "this program runs under the faultsweep command, but the library through which the command \
+             injects faults is not loaded; the program may be static or set-uid, or the command older than this library",
         ))
     } else if is_set("FAULTSWEEP_RULES") {
         Err(Failure::invalid(

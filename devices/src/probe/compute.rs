@@ -143,7 +143,9 @@ impl Driver {
     fn list(&self) -> Result<Listing> {
         let count = self.number(self.entry_points.count)?;
         if !(0..=MOST_DEVICES).contains(&count) {
-            return Err(format!("it claims to have {count} devices"));
+            return Err(format!(
+                "it claims to have {count} devices, which cannot be true, so none is listed"
+            ));
         }
         let version = self
             .number(self.entry_points.version)

@@ -41,7 +41,7 @@ impl Rule {
     /// When none can. The message lists what is possible.
     pub fn check(&self) -> Result<(), RuleError> {
         if self.nth.is_some() && self.from.is_some() {
-            return Err(RuleError("`nth` and `from` exclude each other".to_owned()));
+            return Err(RuleError("`nth` and `from` exclude each other: `nth=N` fails only call N, and `from=N` fails call N and those after it".to_owned()));
         }
         let functions = self.target.functions()?;
         let can = |fault: FaultSpec, id: &FunctionId| fault.action(id.get()).is_some();

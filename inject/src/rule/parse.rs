@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 64 << 10;
 pub fn parse_rules(text: &str) -> Result<Vec<Rule>, RuleError> {
     if text.len() > MAX_BYTES {
         return Err(RuleError(format!(
-            "the rules take more than {MAX_BYTES} bytes"
+            "the text of the rules is longer than the limit of {MAX_BYTES} bytes"
         )));
     }
     let rules: Vec<_> = split(text, ';')
@@ -40,7 +40,7 @@ pub fn parse_rules(text: &str) -> Result<Vec<Rule>, RuleError> {
 
 fn parse_rule(text: &str) -> Result<Rule, RuleError> {
     let [target, rest] = split_once(text, '=')
-        .ok_or_else(|| RuleError("write it as TARGET=FAULT[,OPTION...]".to_owned()))?;
+        .ok_or_else(|| RuleError("there is no `=`; write it as TARGET=FAULT[,OPTION...], as in vkAllocateMemory=out_of_memory,nth=2".to_owned()))?;
     let mut parts = split(rest, ',');
     let fault = parts.next().unwrap_or_default().trim().parse()?;
     let mut rule = Rule::new(parse_target(target)?, fault);
@@ -51,9 +51,11 @@ fn parse_rule(text: &str) -> Result<Rule, RuleError> {
 
 fn parse_target(text: &str) -> Result<Target, RuleError> {
     let text = text.trim_start();
-    let glob = |text| match unescape(text) {
-        glob if glob.is_empty() => Err(RuleError("the target has no name".to_owned())),
+    let glob = |text| {
+        match unescape(text) {
+        glob if glob.is_empty() => Err(RuleError("the target has no name; before the `=`, write a function, point:NAME, charge:LABEL, memory:API or @SITE".to_owned())),
         glob => Ok(glob),
+    }
     };
     if let Some(name) = text.strip_prefix("point:") {
         glob(name).map(Target::Point)
@@ -75,7 +77,7 @@ fn apply(rule: &mut Rule, option: &str) -> Result<(), RuleError> {
     let [key, value] = split_once(option, '=').unwrap_or([option, ""]);
     let (key, value) = (key.trim(), unescape(value));
     let wants = |what: &str| RuleError(format!("`{key}` takes {what}, not `{value}`"));
-    let count = || number(&value, |&n| n >= 1).ok_or_else(|| wants("a whole number from 1"));
+    let count = || number(&value, |&n| n >= 1).ok_or_else(|| wants("a whole number from 1 up"));
     let whole = || wants("a whole number");
     let repeated = match (key, value.is_empty()) {
         ("nth", _) => rule.nth.replace(count()?).is_some(),
@@ -93,7 +95,7 @@ fn apply(rule: &mut Rule, option: &str) -> Result<(), RuleError> {
             .site
             .replace(value.parse().map_err(RuleError)?)
             .is_some(),
-        ("in", true) => return Err(wants("a glob for a symbol")),
+        ("in", true) => return Err(wants("a glob for a symbol, such as `ggml_*`")),
         ("in", false) => rule.within.replace(value.clone()).is_some(),
         ("min", _) => {
             let size = parse_size(&value).map_err(|error| RuleError(format!("`min`: {error}")))?;
@@ -101,7 +103,7 @@ fn apply(rule: &mut Rule, option: &str) -> Result<(), RuleError> {
         }
         ("p", _) => {
             let chance = number(&value, |&p: &f64| p > 0.0 && p <= 1.0);
-            let chance = chance.ok_or_else(|| wants("a chance above 0 and up to 1"))?;
+            let chance = chance.ok_or_else(|| wants("a probability above 0 and at most 1"))?;
             rule.probability.replace(chance).is_some()
         }
         ("persistent", true) => std::mem::replace(&mut rule.persistent, true),

@@ -48,10 +48,14 @@ pub const TRIAL_VARIABLE: &str = "FAULTSWEEP_TRIAL";
 #[non_exhaustive]
 pub enum StateError {
     /// The state could not be made or opened.
-    #[error("cannot use the trial state: {0}")]
+    #[error(
+        "cannot use the trial state, the memory that this process shares with the faultsweep command: {0}"
+    )]
     Io(#[from] io::Error),
     /// The runner is of another release.
-    #[error("the trial state has version {0}, but this program reads version {VERSION}")]
+    #[error(
+        "the trial state has version {0}, but this program reads version {VERSION}; use the same release of faultsweep for the command and for the library that the program links"
+    )]
     Version(u64),
 }
 
@@ -105,7 +109,11 @@ impl State {
     pub fn open(path: &Path) -> Result<Self, StateError> {
         let region = Region::map(&File::options().read(true).write(true).open(path)?)?;
         if region.header(word::MAGIC).load(Relaxed) != MAGIC {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "it is another file").into());
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "the file is not a trial state",
+            )
+            .into());
         }
         match region.header(word::VERSION).load(Relaxed) {
             VERSION => Ok(Self {

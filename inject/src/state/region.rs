@@ -87,7 +87,7 @@ impl Region {
         if file.metadata()?.len() < (ARENA * size_of::<u64>()) as u64 {
             return Err(io::Error::new(
                 io::ErrorKind::InvalidData,
-                "it is too short",
+                "the file is too short to be a trial state",
             ));
         }
         MmapOptions::new().map_raw(file).map(Self)
@@ -102,7 +102,7 @@ impl Region {
         if file.metadata()?.len() != self.0.len() as u64 {
             return Err(io::Error::new(
                 io::ErrorKind::InvalidData,
-                "it has another size",
+                "the new trial state differs in size from the one that it replaces",
             ));
         }
         // SAFETY: the range stays mapped and writable, and to its readers this is as if another

@@ -281,8 +281,14 @@ impl State {
         let limited = [
             (Kind::Site, "sites"),
             (Kind::Process, "processes"),
-            (Kind::Holding, "holders of memory"),
-            (Kind::Boundary, "memory boundaries"),
+            (
+                Kind::Holding,
+                "pairs of a process and a site that hold memory",
+            ),
+            (
+                Kind::Boundary,
+                "memory boundaries (the limits at which a different allocation is refused)",
+            ),
         ];
         if let Some((_, what)) = limited
             .iter()

@@ -57,7 +57,8 @@ class Child:
         items[:] = filter(is_wanted, items)
         if not items:
             raise pytest.UsageError(
-                f"{self.job['test']} was not collected again; its name must be the same in every run"
+                f"faultsweep runs {self.job['test']} in a child process, where pytest found no test of that name; "
+                "the test's name and parameter ids must be the same in every run"
             )
         # The parent applies `xfail`, to the test as a whole.
         for node in items[0].listchain():

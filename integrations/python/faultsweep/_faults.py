@@ -7,7 +7,7 @@ from ._native import request
 
 
 class FaultNeverFired(AssertionError):
-    """A block ended, and its fault had had no effect. So it has not tested what it was meant to."""
+    """A `with` block ended before its fault had any effect, so it has not tested what it was meant to."""
 
 
 class Faults:

@@ -23,7 +23,7 @@ def command() -> str:
     beside = os.path.join(os.path.dirname(os.path.dirname(__file__)), "bin", "faultsweep")
     found = next(filter(os.path.isfile, [*installed, beside]), None) or shutil.which("faultsweep")
     if found is None:
-        raise FileNotFoundError("the faultsweep command is missing; install the faultsweep package again")
+        raise FileNotFoundError("the faultsweep command is not beside this module or on PATH; reinstall the package")
     return found
 
 

@@ -139,7 +139,7 @@ fn allocate<H: Hooks>(call: &Intercepted, bytes: impl FnOnce() -> usize, by_expo
             H::charges().insert(buffer, entry);
         } else {
             H::cannot_see(format_args!(
-                "this program frees ggml's {name} buffers in a way that cannot be hooked, so they add up to no limit and show no leak"
+                "this program frees ggml's {name} buffers in a way that cannot be hooked, so they do not count towards a memory limit, and a leak of them is not found"
             ));
         }
     }

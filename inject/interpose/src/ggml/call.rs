@@ -146,7 +146,12 @@ impl Export {
     #[cold]
     fn of_the_caller(&self) -> (usize, &'static Library) {
         let real = loaded::for_caller(self.name);
-        let real = real.unwrap_or_else(|| panic!("no loaded library defines {:?}", self.name));
+        let real = real.unwrap_or_else(|| {
+            panic!(
+                "the program called {:?}, which faultsweep hooks, but no loaded library defines it",
+                self.name
+            )
+        });
         (real.addr(), Library::holding(real))
     }
 }

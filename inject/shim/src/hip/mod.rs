@@ -55,7 +55,7 @@ fn note_if_faults_abort(injector: &Injector) {
     if status == Some(SUCCESS) && major < 7 {
         injector.state().note_unseen(&format!(
             "on HIP {major}.{minor} a real device fault aborts the process, so `device_lost` trials \
-             show only what the program will do from ROCm 7 on"
+             show what the program would do on ROCm 7 or later, not on this version"
         ));
     }
 }

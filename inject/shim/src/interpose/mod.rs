@@ -62,8 +62,12 @@ impl<F: Copy> NextFunction<F> {
 
     #[inline]
     pub fn get(&self) -> F {
-        self.find()
-            .unwrap_or_else(|| panic!("the C library has no {:?}", self.name))
+        self.find().unwrap_or_else(|| {
+            panic!(
+                "the C library does not define {:?}, which faultsweep hooks",
+                self.name
+            )
+        })
     }
 }
 

@@ -54,7 +54,7 @@ impl Trampolines {
         }
         let name = self.name;
         (self.report_problem)(&format!(
-            "the program has loaded more than {SLOTS} versions of {name}, too many to hook"
+            "the program has loaded more than {SLOTS} versions of {name}, and faultsweep cannot hook more than that"
         ));
         real
     }

@@ -65,7 +65,8 @@ unsafe fn prepare(state: &State, socket: &Path, modules: &[u8]) -> Result<UnixLi
             .filter(|why| !why.is_empty())
             .or_else(|| FORKS.call(c"after_imports", std::ptr::null_mut()))
     };
-    let obstacle = obstacle.ok_or("the interpreter could not be inspected")?;
+    let obstacle =
+        obstacle.ok_or("faultsweep could not check whether the interpreter is safe to fork")?;
     let snapshot = state.snapshot();
     if let Some(api) = snapshot.apis.iter().find(|&&api| api != Api::Host) {
         Err(format!(
@@ -74,7 +75,7 @@ unsafe fn prepare(state: &State, socket: &Path, modules: &[u8]) -> Result<UnixLi
     } else if !obstacle.is_empty() {
         Err(String::from_utf8_lossy(&obstacle).into_owned())
     } else if !snapshot.sites.is_empty() {
-        Err("the imports make requests that a sweep fails, and a fork would skip those".to_owned())
+        Err("the imports make calls that this sweep must fail, and a run that is forked after the imports would skip them".to_owned())
     } else if loaded::global(c"__sanitizer_set_report_path").is_some() {
         Err("a sanitizer is loaded, and all runs would share its log".to_owned())
     } else {

@@ -41,7 +41,7 @@ unsafe extern "C" fn faultsweep_shim_python_request(
             }
             request => match injector() {
                 Some(injector) => control(injector, request, &String::from_utf8_lossy(&bytes())),
-                None => Err("this process does not run under faultsweep".to_owned()),
+                None => Err("this process was not started by the faultsweep command, so no fault can be injected; use the `faults` fixture under pytest".to_owned()),
             },
         };
         let answer = answer.map_or_else(|why| format!("-{why}"), |answer| format!("+{answer}"));
@@ -99,7 +99,7 @@ fn control(injector: &Injector, request: &str, argument: &str) -> Result<String,
         }
         _ => {
             return Err(format!(
-                "the command is of another release, and does not know `{request}`"
+                "the faultsweep command and the Python module are from different releases: the command does not know the request `{request}`; install the same release of both"
             ));
         }
     }

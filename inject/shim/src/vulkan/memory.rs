@@ -72,7 +72,7 @@ impl Device {
             if may_meet(self.injector, needs_results) {
                 self.injector.state().note_unseen(&format!(
                     "the program has more than {} KiB of host-visible memory on a discrete card, which is too slow to read; \
-                     results there are not corrupted, and a program that reads them after a lost device can pass",
+                     faultsweep cannot corrupt results in that memory, so a program that wrongly reads them after a lost device may still pass",
                 SLOW_BYTES_SEARCHED >> 10
             ));
             }

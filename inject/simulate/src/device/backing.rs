@@ -23,7 +23,7 @@ pub struct Backing {
 /// The host's failure must not pass for the device's, so it also ends the sweep.
 fn host_failure(action: &str, error: &io::Error) -> i32 {
     notes::problem(&format!(
-        "the simulated CUDA device cannot {action}: {error}"
+        "the simulated CUDA device cannot {action}, because of an error on the host: {error}"
     ));
     OUT_OF_MEMORY
 }
@@ -33,7 +33,12 @@ impl Backing {
         // SAFETY: the name is a C string, and a descriptor that is returned is ours alone.
         let file = unsafe {
             match system::memfd_create(c"simulated-cuda-device".as_ptr(), system::MFD_CLOEXEC) {
-                -1 => return Err(host_failure("make its memory", &io::Error::last_os_error())),
+                -1 => {
+                    return Err(host_failure(
+                        "create the file that holds its memory",
+                        &io::Error::last_os_error(),
+                    ));
+                }
                 descriptor => File::from_raw_fd(descriptor),
             }
         };
@@ -46,7 +51,7 @@ impl Backing {
         let end = offset + (bytes as u64).next_multiple_of(ALIGNMENT);
         self.file
             .set_len(end)
-            .map_err(|error| host_failure("grow its memory", &error))?;
+            .map_err(|error| host_failure("grow the file that holds its memory", &error))?;
         self.end = end;
         Ok(offset)
     }

@@ -25,7 +25,7 @@ fn pool_of(device: Device) -> Pool {
         .build()
         .unwrap_or_else(|error| {
             say(format_args!(
-                "{error}; {} will be given no memory",
+                "{error}; until that is corrected, every allocation on {} is refused",
                 device.name
             ));
             Pool::new(device.name, 0)
