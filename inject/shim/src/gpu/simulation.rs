@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use faultsweep_inject::{Api, Call};
 use faultsweep_interpose::loaded;
@@ -13,6 +13,12 @@ use crate::run::state;
 
 /// The smallest request for device memory that a rule has refused since the stand-in last asked.
 static REFUSED_BYTES: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// CPython's `Py_IsFinalizing`, once a Python process has allocated on the stand-in.
+static IS_FINALIZING: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+
+/// The type of `Py_IsInitialized` and `Py_IsFinalizing`.
+type PythonFlag = unsafe extern "C" fn() -> c_int;
 
 /// Records a note, whose kinds are those of `notes.rs` in `inject/simulate`. Says whether there is a run.
 ///
@@ -76,7 +82,6 @@ impl Gpu {
     /// At a Python process's first allocation, prepares for [`is_kept_by_script`](Self::is_kept_by_script).
     #[inline]
     pub(super) fn watch_for_script_end(&self) {
-        type Status = unsafe extern "C" fn() -> c_int;
         type AddCall =
             unsafe extern "C" fn(extern "C" fn(*mut c_void) -> c_int, *mut c_void) -> c_int;
         static IS_WATCHING: AtomicBool = AtomicBool::new(false);
@@ -85,9 +90,15 @@ impl Gpu {
             && let Some(is_initialized) = loaded::global(c"Py_IsInitialized")
             && let Some(add_call) = loaded::global(c"Py_AddPendingCall")
         {
+            // The name has no underscore from CPython 3.13 on.
+            let names = [c"_Py_IsFinalizing", c"Py_IsFinalizing"];
+            if let Some(is_finalizing) = names.into_iter().find_map(loaded::global) {
+                loaded::pin(is_finalizing);
+                IS_FINALIZING.store(is_finalizing, Relaxed);
+            }
             // SAFETY: those are their types, and any thread may call them without the interpreter's lock.
             unsafe {
-                if as_function::<Status>(is_initialized)() != 0 {
+                if as_function::<PythonFlag>(is_initialized)() != 0 {
                     as_function::<AddCall>(add_call)(collect_at_exit, std::ptr::null_mut());
                 }
             }
@@ -98,16 +109,10 @@ impl Gpu {
     /// tensor was kept to the end, and must show as held.
     #[inline]
     pub(super) fn is_kept_by_script(&self) -> bool {
-        // The name has no underscore from CPython 3.13 on.
-        let find = || {
-            [c"_Py_IsFinalizing", c"Py_IsFinalizing"]
-                .into_iter()
-                .find_map(loaded::global)
-        };
-        let is_finalizing = self.looks_for_kept_memory().then(find).flatten();
-        // SAFETY: that is its type. It only reads a flag, and needs no lock.
-        is_finalizing.is_some_and(
-            |own| unsafe { as_function::<unsafe extern "C" fn() -> c_int>(own)() } != 0,
-        )
+        let is_finalizing = IS_FINALIZING.load(Relaxed);
+        // SAFETY: that is its type, and its library is pinned. It only reads a flag, and needs no lock.
+        self.looks_for_kept_memory()
+            && !is_finalizing.is_null()
+            && unsafe { as_function::<PythonFlag>(is_finalizing)() } != 0
     }
 }
