@@ -6,19 +6,19 @@ use std::ffi::{CStr, c_void};
 use faultsweep_interpose::ggml::answer_dlsym;
 use faultsweep_interpose::{LookUp, export_dlsym};
 
-use crate::interpose::Trampolines;
+use crate::interpose::Trampoline;
 use crate::{cuda, ggml, hip, host, run};
 
 export_dlsym!(answer);
 
 /// Each family of relayed functions, by the start of its names. To hook another, add a row.
-static FAMILIES: &[(&str, &[Trampolines])] = &[
-    ("cu", cuda::RELAYS),
-    ("hip", hip::RELAYS),
-    ("_Z24hip", hip::RELAYS),
-    ("nvml", cuda::NVML_RELAYS),
-    ("amdsmi_", hip::SMI_RELAYS),
-    ("rsmi_", hip::SMI_RELAYS),
+static FAMILIES: &[(&str, &[Trampoline])] = &[
+    ("cu", cuda::TRAMPOLINES),
+    ("hip", hip::TRAMPOLINES),
+    ("_Z24hip", hip::TRAMPOLINES),
+    ("nvml", cuda::NVML_TRAMPOLINES),
+    ("amdsmi_", hip::SMI_TRAMPOLINES),
+    ("rsmi_", hip::SMI_TRAMPOLINES),
 ];
 
 /// What `dlsym` must return, if the real one would not do. `handle` must be one that it takes.
@@ -35,11 +35,11 @@ unsafe fn answer(handle: *mut c_void, name: &CStr) -> Option<*const c_void> {
             look_up.answer_with_export(hook)
         }
         bytes => {
-            let relay = FAMILIES
+            let trampoline = FAMILIES
                 .iter()
                 .filter(|(start, _)| bytes.starts_with(start.as_bytes()))
-                .find_map(|(_, relays)| Trampolines::exporting(relays, name))?;
-            relay.answer(look_up, run::state().is_some())
+                .find_map(|(_, trampolines)| Trampoline::exporting(trampolines, name))?;
+            trampoline.answer(look_up, run::state().is_some())
         }
     }
 }

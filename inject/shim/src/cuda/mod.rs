@@ -16,8 +16,8 @@ use faultsweep_inject::{Api, FunctionId};
 use crate::gpu::{Driver, DriverFunctions, Gpu, Handle, Identity, SUCCESS, Status};
 use crate::interpose::DriverFunction;
 
-pub(crate) use nvml::RELAYS as NVML_RELAYS;
-pub(crate) use table::RELAYS;
+pub(crate) use nvml::TRAMPOLINES as NVML_TRAMPOLINES;
+pub(crate) use table::TRAMPOLINES;
 
 const API: Api = Api::Cuda;
 
@@ -109,10 +109,12 @@ impl Gpu {
                 return status;
             }
             let wanted = CStr::from_ptr(name).to_bytes();
-            let named = RELAYS.iter().filter(|own| own.name.as_bytes() == wanted);
-            let relay = named
-                .filter(|relay| relay.since <= version)
-                .max_by_key(|relay| relay.since);
+            let named = TRAMPOLINES
+                .iter()
+                .filter(|own| own.name.as_bytes() == wanted);
+            let trampoline = named
+                .filter(|trampoline| trampoline.since <= version)
+                .max_by_key(|trampoline| trampoline.since);
             // A later version may have another signature, unless it is the very same function.
             let is_known = || {
                 let mut known = null_mut();
@@ -121,8 +123,8 @@ impl Gpu {
                     .map(|find| find(name, &mut known, NEWEST, flags));
                 known == *out
             };
-            if let Some(relay) = relay.filter(|_| version <= NEWEST || is_known()) {
-                *out = relay.hook_for(*out);
+            if let Some(trampoline) = trampoline.filter(|_| version <= NEWEST || is_known()) {
+                *out = trampoline.hook_for(*out);
             }
         }
         status

@@ -3,11 +3,11 @@
 use std::ffi::{CStr, c_uint};
 
 use super::DRIVER;
-use crate::gpu::{Gpu, Handle, Identity, Library, Memory, SUCCESS, Status, relays};
-use crate::interpose::Trampolines;
+use crate::gpu::{Gpu, Handle, Identity, Library, Memory, SUCCESS, Status, trampolines};
+use crate::interpose::Trampoline;
 
 #[rustfmt::skip]
-pub(crate) static RELAYS: &[Trampolines] = relays! {
+pub(crate) static TRAMPOLINES: &[Trampoline] = trampolines! {
     manage nvmlDeviceGetMemoryInfo 0 [nvmlDeviceGetMemoryInfo] (device: Handle, out: *mut MemoryInfo) => nvml_memory(device, out);
     manage nvmlDeviceGetMemoryInfo 0 [nvmlDeviceGetMemoryInfo_v2] (device: Handle, out: *mut MemoryInfoV2) => nvml_memory_2(device, out);
 };

@@ -5,11 +5,11 @@
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use super::copies::{Copy2d, Copy3d, Operation, written};
-use super::{API, DRIVER, Launch, is_active};
+use super::{API, DRIVER, LaunchConfig, is_active};
 use crate::gpu::CallKind::{Poll, Queue, Wait};
 use crate::gpu::Destination::Unified;
-use crate::gpu::{Handle as H, Location, Rows, Source, batch, relays};
-use crate::interpose::Trampolines;
+use crate::gpu::{Handle as H, Location, Rows, Source, batch, trampolines};
+use crate::interpose::Trampoline;
 
 type Out = *mut H;
 
@@ -17,7 +17,7 @@ type Out = *mut H;
 const LOCATION: usize = 2;
 
 #[rustfmt::skip]
-pub(crate) static RELAYS: &[Trampolines] = relays! {
+pub(crate) static TRAMPOLINES: &[Trampoline] = trampolines! {
     follow cuGetProcAddress 11030 [cuGetProcAddress] (name: *const c_char, out: *mut *mut c_void, version: c_int, flags: u64) => cuda_look_up((name, out), (version, flags));
     follow cuGetProcAddress 12000 [cuGetProcAddress_v2] (name: *const c_char, out: *mut *mut c_void, version: c_int, flags: u64, found: H) => cuda_look_up((name, out), (version, flags));
 
@@ -118,7 +118,7 @@ pub(crate) static RELAYS: &[Trampolines] = relays! {
     follow cuModuleUnload 2000 [cuModuleUnload] (module: H) => clean_up();
 
     site cuLaunchKernel 4000 [cuLaunchKernel cuLaunchKernel_ptsz] (kernel: H, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint, shared: c_uint, stream: H, arguments: H, extra: H) => launch(stream);
-    site cuLaunchKernelEx 11060 [cuLaunchKernelEx cuLaunchKernelEx_ptsz] (launch: *const Launch, kernel: H, arguments: H, extra: H) => launch(launch.as_ref().map_or(0, |launch| launch.stream));
+    site cuLaunchKernelEx 11060 [cuLaunchKernelEx cuLaunchKernelEx_ptsz] (launch: *const LaunchConfig, kernel: H, arguments: H, extra: H) => launch(launch.as_ref().map_or(0, |launch| launch.stream));
     site cuLaunchCooperativeKernel 9000 [cuLaunchCooperativeKernel cuLaunchCooperativeKernel_ptsz] (kernel: H, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint, shared: c_uint, stream: H, arguments: H) => launch(stream);
 
     follow cuStreamBeginCapture 10000 [cuStreamBeginCapture cuStreamBeginCapture_ptsz] (stream: H) => begin_capture();

@@ -33,7 +33,7 @@ pub(crate) use helpers::DriverFunctions;
 pub(crate) use management::{Identity, Library, Memory};
 pub(crate) use memory::{Location, Source};
 pub(crate) use rows::{Destination, Rows, Target, batch};
-pub(crate) use table::{relays, report_problem};
+pub(crate) use table::{report_problem, trampolines};
 pub(crate) use work::CallKind;
 
 /// A `CUresult` or a `hipError_t`. They agree on these values.

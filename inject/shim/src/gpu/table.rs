@@ -1,6 +1,6 @@
 //! Makes typed hooks from a driver's table.
 
-/// Makes a driver's [`Trampolines`](crate::interpose::Relay)s, and exports a hook under each name.
+/// Makes a driver's [`Trampoline`](crate::interpose::Trampoline)s, and exports a hook under each name.
 ///
 /// A row reads `KIND NAME SINCE [EXPORT...] (PARAMETERS) => METHOD(ARGUMENTS);`. The method is one
 /// of [`Gpu`](super::Gpu)'s. It takes the real call last, and first what the kind says:
@@ -11,15 +11,15 @@
 /// - `manage`: the [`Library`](super::Library) of the real function, which no rule can name either.
 ///
 /// `API` and `DRIVER` must be in scope. Each row's parameters must be those of the real function.
-macro_rules! relays {
+macro_rules! trampolines {
     ($($kind:ident $name:ident $since:literal [$($export:ident)+] $parameters:tt
         => $method:ident $arguments:tt;)*) => {
         &[$({
             static REALS: [std::sync::atomic::AtomicPtr<std::ffi::c_void>; $crate::interpose::SLOTS] =
                 [const { std::sync::atomic::AtomicPtr::new(std::ptr::null_mut()) }; _];
-            relays!(@hook $kind $name $parameters $method $arguments);
-            $(relays!(@export $kind $export $parameters);)+
-            $crate::interpose::Trampolines {
+            trampolines!(@hook $kind $name $parameters $method $arguments);
+            $(trampolines!(@export $kind $export $parameters);)+
+            $crate::interpose::Trampoline {
                 name: stringify!($name),
                 since: $since,
                 exports: &[$(stringify!($export)),+],
@@ -46,7 +46,7 @@ macro_rules! relays {
                 let Some(gpu) = DRIVER.enter() else {
                     return real();
                 };
-                let status = relays!(@call $kind $name _library gpu.$method($($argument,)* real));
+                let status = trampolines!(@call $kind $name _library gpu.$method($($argument,)* real));
                 gpu.leave(status)
             }
         }
@@ -67,7 +67,7 @@ macro_rules! relays {
                     Err(_) => unreachable!(),
                 },
             );
-            match relays!(@find $kind REAL) {
+            match trampolines!(@find $kind REAL) {
                 // SAFETY: the arguments are the caller's.
                 Some(real) => unsafe { hook($($parameter,)* real) },
                 // A weak reference binds to this export even where there is no driver.
@@ -77,11 +77,11 @@ macro_rules! relays {
     };
 
     (@call site $name:ident $library:ident $gpu:ident.$method:ident($($rest:tt)*)) => {
-        $gpu.$method(relays!(@row stringify!($name)), $($rest)*)
+        $gpu.$method(trampolines!(@row stringify!($name)), $($rest)*)
     };
     (@call copy $name:ident $library:ident $gpu:ident.$method:ident($($rest:tt)*)) => {
         $gpu.$method(
-            [relays!(@row stringify!($name)), relays!(@row concat!(stringify!($name), ":DtoH"))],
+            [trampolines!(@row stringify!($name)), trampolines!(@row concat!(stringify!($name), ":DtoH"))],
             $($rest)*
         )
     };
@@ -102,7 +102,7 @@ macro_rules! relays {
     };
 }
 
-pub(crate) use relays;
+pub(crate) use trampolines;
 
 /// Tells the runner of a problem with the hooks.
 pub(crate) fn report_problem(problem: &str) {

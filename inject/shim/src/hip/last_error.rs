@@ -17,33 +17,38 @@ struct SubstitutedError {
     stand_in: Status,
 }
 
-thread_local!(static SHADOW: Cell<Option<SubstitutedError>> = const { Cell::new(None) });
+thread_local!(static SUBSTITUTED: Cell<Option<SubstitutedError>> = const { Cell::new(None) });
 
 /// Notes that a call on this thread has ended with `status`.
 pub(super) fn note(status: Status, injected: bool) {
     static TOTAL: DriverFunction<unsafe extern "C" fn(&mut usize, c_int) -> Status> =
         DriverFunction::new(c"hipDeviceTotalMem");
     if injected {
-        SHADOW.set(TOTAL.get().map(|total| SubstitutedError {
+        SUBSTITUTED.set(TOTAL.get().map(|total| SubstitutedError {
             injected: status,
             // SAFETY: no device has this number, so the call can only fail.
             stand_in: unsafe { total(&mut 0, -1) },
         }));
-    } else if SHADOW.get().is_some_and(|shadow| shadow.stand_in == status) {
-        SHADOW.set(None);
+    } else if SUBSTITUTED
+        .get()
+        .is_some_and(|substituted| substituted.stand_in == status)
+    {
+        SUBSTITUTED.set(None);
     }
 }
 
 impl Gpu {
     pub(super) fn peek_at_last_error(&self, real: impl FnOnce() -> Status) -> Status {
         let status = self.query(real);
-        let shadow = SHADOW.get().filter(|shadow| shadow.stand_in == status);
-        shadow.map_or(status, |shadow| shadow.injected)
+        let substituted = SUBSTITUTED
+            .get()
+            .filter(|substituted| substituted.stand_in == status);
+        substituted.map_or(status, |substituted| substituted.injected)
     }
 
     pub(super) fn take_last_error(&self, real: impl FnOnce() -> Status) -> Status {
         let status = self.peek_at_last_error(real);
-        SHADOW.set(None);
+        SUBSTITUTED.set(None);
         status
     }
 }

@@ -15,10 +15,10 @@ use crate::device::may_meet;
 use crate::gpu::{
     Driver, DriverFunctions, Gpu, Handle, Identity, Location, NO_DEVICE, SUCCESS, Status,
 };
-use crate::interpose::{DriverFunction, Trampolines, symbol_at};
+use crate::interpose::{DriverFunction, Trampoline, symbol_at};
 
-pub(crate) use smi::RELAYS as SMI_RELAYS;
-pub(crate) use table::RELAYS;
+pub(crate) use smi::TRAMPOLINES as SMI_TRAMPOLINES;
+pub(crate) use table::TRAMPOLINES;
 
 const API: Api = Api::Hip;
 
@@ -117,10 +117,10 @@ impl Gpu {
         let status = real();
         // SAFETY: as the caller promises.
         if let Some(found) = (status == SUCCESS).then(|| unsafe { &mut *out })
-            && let Some(relay) =
-                symbol_at(*found).and_then(|name| Trampolines::exporting(RELAYS, name))
+            && let Some(trampoline) =
+                symbol_at(*found).and_then(|name| Trampoline::exporting(TRAMPOLINES, name))
         {
-            *found = relay.hook_for(*found);
+            *found = trampoline.hook_for(*found);
         }
         status
     }

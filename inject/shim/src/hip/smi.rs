@@ -6,11 +6,11 @@ use std::ffi::{CStr, c_int};
 
 use super::DRIVER;
 use crate::device::Limit;
-use crate::gpu::{Gpu, Handle, Identity, Library, Memory, SUCCESS, Status, relays};
-use crate::interpose::Trampolines;
+use crate::gpu::{Gpu, Handle, Identity, Library, Memory, SUCCESS, Status, trampolines};
+use crate::interpose::Trampoline;
 
 #[rustfmt::skip]
-pub(crate) static RELAYS: &[Trampolines] = relays! {
+pub(crate) static TRAMPOLINES: &[Trampoline] = trampolines! {
     manage amdsmi_get_gpu_memory_total 0 [amdsmi_get_gpu_memory_total] (device: Handle, kind: c_int, out: *mut u64) => smi_total(&AMD_SMI, (device, kind, out));
     manage amdsmi_get_gpu_memory_usage 0 [amdsmi_get_gpu_memory_usage] (device: Handle, kind: c_int, out: *mut u64) => smi_used(&AMD_SMI, (device, kind, out));
     manage amdsmi_get_gpu_vram_usage 0 [amdsmi_get_gpu_vram_usage] (device: Handle, out: *mut VramUsage) => smi_usage(device, out);

@@ -4,11 +4,11 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 
-use super::copies::{Copy3d, Extent, Pitched, destination, written};
-use super::{API, DRIVER, Dim3, Launch, location_of};
+use super::copies::{Copy3d, Extent, PitchedPointer, destination, written};
+use super::{API, DRIVER, Dim3, LaunchConfig, location_of};
 use crate::gpu::CallKind::{Poll, Queue, Wait};
-use crate::gpu::{Handle as H, Location, Rows, Source, batch, relays};
-use crate::interpose::Trampolines;
+use crate::gpu::{Handle as H, Location, Rows, Source, batch, trampolines};
+use crate::interpose::Trampoline;
 
 type Out = *mut H;
 
@@ -19,7 +19,7 @@ const TOTAL_0600: usize = 288;
 const POOL_LOCATION: usize = 2;
 
 #[rustfmt::skip]
-pub(crate) static RELAYS: &[Trampolines] = relays! {
+pub(crate) static TRAMPOLINES: &[Trampoline] = trampolines! {
     follow hipGetProcAddress 0 [hipGetProcAddress] (name: H, out: *mut *mut c_void, version: c_int, flags: u64, found: H) => hip_look_up(out);
     follow hipGetLastError 0 [hipGetLastError] () => take_last_error();
     // From ROCm 7, the second clears another error than the one that `hipGetLastError` gives.
@@ -115,13 +115,13 @@ pub(crate) static RELAYS: &[Trampolines] = relays! {
     site hipMemsetD16 0 [hipMemsetD16] (to: H, value: u16, count: usize) => transfer(count.saturating_mul(2), (Queue, 0));
     site hipMemsetD32 0 [hipMemsetD32] (to: H, value: c_int, count: usize) => transfer(count.saturating_mul(4), (Queue, 0));
     site hipMemset2D 0 [hipMemset2D hipMemset2D_spt] (to: H, pitch: usize, value: c_int, width: usize, height: usize) => transfer(width.saturating_mul(height), (Queue, 0));
-    site hipMemset3D 0 [hipMemset3D hipMemset3D_spt] (to: Pitched, value: c_int, extent: Extent) => transfer(to.rows(extent).bytes(), (Queue, 0));
+    site hipMemset3D 0 [hipMemset3D hipMemset3D_spt] (to: PitchedPointer, value: c_int, extent: Extent) => transfer(to.rows(extent).bytes(), (Queue, 0));
     site hipMemsetAsync 0 [hipMemsetAsync hipMemsetAsync_spt] (to: H, value: c_int, bytes: usize, stream: H) => transfer(bytes, (Queue, stream));
     site hipMemsetD8Async 0 [hipMemsetD8Async] (to: H, value: u8, count: usize, stream: H) => transfer(count, (Queue, stream));
     site hipMemsetD16Async 0 [hipMemsetD16Async] (to: H, value: u16, count: usize, stream: H) => transfer(count.saturating_mul(2), (Queue, stream));
     site hipMemsetD32Async 0 [hipMemsetD32Async] (to: H, value: c_int, count: usize, stream: H) => transfer(count.saturating_mul(4), (Queue, stream));
     site hipMemset2DAsync 0 [hipMemset2DAsync hipMemset2DAsync_spt] (to: H, pitch: usize, value: c_int, width: usize, height: usize, stream: H) => transfer(width.saturating_mul(height), (Queue, stream));
-    site hipMemset3DAsync 0 [hipMemset3DAsync hipMemset3DAsync_spt] (to: Pitched, value: c_int, extent: Extent, stream: H) => transfer(to.rows(extent).bytes(), (Queue, stream));
+    site hipMemset3DAsync 0 [hipMemset3DAsync hipMemset3DAsync_spt] (to: PitchedPointer, value: c_int, extent: Extent, stream: H) => transfer(to.rows(extent).bytes(), (Queue, stream));
 
     site hipModuleLoad 0 [hipModuleLoad] (out: H, file: H) => plain();
     site hipModuleLoadData 0 [hipModuleLoadData] (out: H, image: H) => plain();
@@ -133,8 +133,8 @@ pub(crate) static RELAYS: &[Trampolines] = relays! {
     site hipExtLaunchKernel 0 [hipExtLaunchKernel] (kernel: H, grid: Dim3, block: Dim3, arguments: H, shared: usize, stream: H, start: H, stop: H, flags: c_int) => launch(stream);
     site hipModuleLaunchKernel 0 [hipModuleLaunchKernel] (kernel: H, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint, shared: c_uint, stream: H, arguments: H, extra: H) => launch(stream);
     site hipModuleLaunchCooperativeKernel 0 [hipModuleLaunchCooperativeKernel] (kernel: H, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint, shared: c_uint, stream: H, arguments: H) => launch(stream);
-    site hipLaunchKernelExC 0 [hipLaunchKernelExC] (launch: *const Launch, kernel: H, arguments: H) => launch(launch.as_ref().map_or(0, |launch| launch.stream));
-    site hipDrvLaunchKernelEx 0 [hipDrvLaunchKernelEx] (launch: *const Launch, kernel: H, arguments: H, extra: H) => launch(launch.as_ref().map_or(0, |launch| launch.stream));
+    site hipLaunchKernelExC 0 [hipLaunchKernelExC] (launch: *const LaunchConfig, kernel: H, arguments: H) => launch(launch.as_ref().map_or(0, |launch| launch.stream));
+    site hipDrvLaunchKernelEx 0 [hipDrvLaunchKernelEx] (launch: *const LaunchConfig, kernel: H, arguments: H, extra: H) => launch(launch.as_ref().map_or(0, |launch| launch.stream));
     site hipExtModuleLaunchKernel 0 [hipExtModuleLaunchKernel _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j] (kernel: H, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: usize, stream: H, arguments: H, extra: H, start: H, stop: H, flags: u32) => launch(stream);
 
     follow hipStreamBeginCapture 0 [hipStreamBeginCapture hipStreamBeginCapture_spt] (stream: H, mode: c_int) => begin_capture();

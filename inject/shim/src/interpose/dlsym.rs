@@ -4,10 +4,10 @@ use std::ffi::c_void;
 
 use faultsweep_interpose::{LookUp, loaded};
 
-use super::relay::Trampolines;
+use super::trampoline::Trampoline;
 
-impl Trampolines {
-    /// What `dlsym` must return for one of this relay's names, if the real one would not do.
+impl Trampoline {
+    /// What `dlsym` must return for one of this trampoline's names, if the real one would not do.
     /// Outside a run, a library's own function is left as it is.
     pub fn answer(&self, look_up: LookUp, in_run: bool) -> Option<*const c_void> {
         if !look_up.is_special() {

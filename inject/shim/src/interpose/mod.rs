@@ -1,7 +1,7 @@
 //! Finds the real functions behind our exports, and puts our hooks in their place.
 
 mod dlsym;
-mod trampolines;
+mod trampoline;
 
 use std::ffi::{CStr, c_int, c_void};
 use std::marker::PhantomData;
@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use faultsweep_interpose::loaded;
 pub(crate) use faultsweep_interpose::loaded::{for_caller, symbol_at};
 pub(crate) use faultsweep_interpose::{ReentryGuard, as_function};
-pub(crate) use trampolines::{DriverFunction, SLOTS, Trampolines};
+pub(crate) use trampoline::{DriverFunction, SLOTS, Trampoline};
 
 /// A function of the C library that one of ours stands in front of. `F` must be its type.
 pub(crate) struct NextFunction<F> {

@@ -119,7 +119,7 @@ impl Script {
     /// Calls its `function` with `argument`, or with none if that is null. Gives the `bytes` that it
     /// returns, or `None` if it returns anything else or raises. No host fault reaches it.
     pub unsafe fn call(&self, function: &CStr, argument: Object) -> Option<Vec<u8>> {
-        let _inside = crate::host::Inside::enter();
+        let _inside = crate::host::HookGuard::enter();
         // SAFETY: the caller's promise is the same.
         unsafe { self.call_as_program(function, argument) }
     }

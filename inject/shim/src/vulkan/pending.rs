@@ -11,9 +11,9 @@ use ash::vk;
 use super::contents::{Contents, HostMemory};
 use super::timelines::Timelines;
 
-/// The largest allocation whose results are taken back. Each is copied for every round.
+/// The largest allocation whose results are taken back. Each is copied for every group.
 const LARGEST: usize = 16 << 20;
-/// The most rounds that are kept apart.
+/// The most groups that are kept apart.
 const ROUNDS: usize = 8;
 /// Work can depend on something that we do not follow, so we never wait for it without end.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -56,10 +56,10 @@ impl CompletionSignal {
     }
 }
 
-/// Submits whose results cannot be told apart. Seeing any of their marks keeps them all.
+/// Submits whose results cannot be told apart. Seeing any of their completion signals keeps them all.
 struct SubmitGroup {
     before: Contents,
-    marks: Vec<CompletionSignal>,
+    completions: Vec<CompletionSignal>,
 }
 
 /// Oldest first.
@@ -67,36 +67,39 @@ struct SubmitGroup {
 pub(super) struct PendingSubmits(VecDeque<SubmitGroup>);
 
 impl PendingSubmits {
-    /// Makes ready for a submit. A new round starts only once the last has ended, so that what is
+    /// Makes ready for a submit. A new group starts only once the last has ended, so that what is
     /// put back holds all the results that the program may go on to wait for.
     pub fn open(&mut self, memory: HostMemory, timelines: &Timelines) {
-        // SAFETY: a mark is settled before its handle is destroyed, under the lock that lends `self`.
-        let comes = |mark: &CompletionSignal| unsafe { mark.comes(memory.device) };
+        // SAFETY: a completion signal is settled before its handle is destroyed, under the lock that lends `self`.
+        let comes = |completion: &CompletionSignal| unsafe { completion.comes(memory.device) };
         let has_ended = |last: &SubmitGroup| {
-            !last.marks.is_empty() && !timelines.blocked() && last.marks.iter().all(comes)
+            !last.completions.is_empty()
+                && !timelines.blocked()
+                && last.completions.iter().all(comes)
         };
         if self.0.len() < ROUNDS && self.0.back().is_none_or(has_ended) {
             self.0.push_back(SubmitGroup {
                 before: Contents::of(memory, LARGEST),
-                marks: Vec::new(),
+                completions: Vec::new(),
             });
         }
     }
 
-    /// Notes the marks of a submit that has been made.
-    pub fn mark(&mut self, marks: impl IntoIterator<Item = CompletionSignal>) {
+    /// Notes the completion signals of a submit that has been made.
+    pub fn completion(&mut self, completions: impl IntoIterator<Item = CompletionSignal>) {
         if let Some(last) = self.0.back_mut() {
-            last.marks.extend(marks);
+            last.completions.extend(completions);
         }
     }
 
-    /// Notes that the program may now rely on the work of these marks, and on all before it.
+    /// Notes that the program may now rely on the work of these completion signals, and on all before it.
     pub fn settle(&mut self, seen: &[CompletionSignal]) {
-        let is_seen = |mark: &CompletionSignal| seen.iter().any(|seen| seen.implies(*mark));
+        let is_seen =
+            |completion: &CompletionSignal| seen.iter().any(|seen| seen.implies(*completion));
         if let Some(last) = self
             .0
             .iter()
-            .rposition(|round| round.marks.iter().any(is_seen))
+            .rposition(|group| group.completions.iter().any(is_seen))
         {
             self.0.drain(..=last);
         }

@@ -72,7 +72,7 @@ impl Device {
         let before = corruption
             .and_then(|_| idle())
             .map(|_| Contents::of(self.host_memory(), LARGEST_CORRUPTED));
-        // Locked across the submit, so that no other thread sees its end before it has its marks.
+        // Locked across the submit, so that no other thread sees its end before it has its completion signals.
         let mut pending = (self.can_be_lost && !fails_at_end).then(|| self.pending.lock());
         if let Some(pending) = &mut pending {
             // A fence is used again only once its last work has ended.
@@ -116,7 +116,7 @@ impl Device {
                 let timelines = signals
                     .iter()
                     .filter(|signal| self.timelines.holds(signal.0));
-                pending.mark(
+                pending.completion(
                     timelines
                         .map(|&(semaphore, value)| CompletionSignal::Timeline(semaphore, value)),
                 );
@@ -124,7 +124,7 @@ impl Device {
             self.timelines.submitted(waits, signals);
         }
         if let Some(pending) = pending.filter(|_| fence != vk::Fence::null()) {
-            pending.mark([CompletionSignal::Fence(fence)]);
+            pending.completion([CompletionSignal::Fence(fence)]);
         }
     }
 }

@@ -88,9 +88,9 @@ impl Timelines {
     /// Signals every value that work waits for in vain.
     pub fn unblock(&self, device: &ash::Device) {
         const PATIENCE: Duration = Duration::from_secs(1);
-        let mut book = self.0.lock();
-        while let Some((semaphore, value)) = book.awaited_from_host() {
-            let (semaphores, values) = ([semaphore], [book.promised[&semaphore]]);
+        let mut state = self.0.lock();
+        while let Some((semaphore, value)) = state.awaited_from_host() {
+            let (semaphores, values) = ([semaphore], [state.promised[&semaphore]]);
             let earlier_work = vk::SemaphoreWaitInfo::default()
                 .semaphores(&semaphores)
                 .values(&values);
@@ -103,7 +103,7 @@ impl Timelines {
                         .value(value),
                 );
             }
-            book.add(Vec::new(), vec![(semaphore, value)]);
+            state.add(Vec::new(), vec![(semaphore, value)]);
         }
     }
 }

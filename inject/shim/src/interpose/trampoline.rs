@@ -15,7 +15,7 @@ use super::{as_function, loaded};
 pub(crate) const SLOTS: usize = 6;
 
 /// The hooks for one signature of one function.
-pub(crate) struct Trampolines {
+pub(crate) struct Trampoline {
     /// The name without the suffix of a version or stream.
     pub name: &'static str,
     /// The version of the API that brought this signature.
@@ -30,13 +30,15 @@ pub(crate) struct Trampolines {
 }
 
 // SAFETY: the raw pointers are to code.
-unsafe impl Sync for Trampolines {}
+unsafe impl Sync for Trampoline {}
 
-impl Trampolines {
+impl Trampoline {
     /// The one that is exported as `name`.
-    pub fn exporting(relays: &'static [Self], name: &CStr) -> Option<&'static Self> {
+    pub fn exporting(trampolines: &'static [Self], name: &CStr) -> Option<&'static Self> {
         let named = |export: &&str| export.as_bytes() == name.to_bytes();
-        relays.iter().find(|relay| relay.exports.iter().any(named))
+        trampolines
+            .iter()
+            .find(|trampoline| trampoline.exports.iter().any(named))
     }
 
     /// A hook that calls `real`, which must have this signature.
