@@ -97,18 +97,6 @@ typedef int32_t faultsweep_hits;
 // Runs the back end once, and returns the status that its caller would get.
 typedef faultsweep_status (*faultsweep_callback)(void *data, struct faultsweep_result *result);
 
-// Memory ran out.
-#define FAULTSWEEP_STATUS_ALLOC_FAILED -2
-
-// Any other failure.
-#define FAULTSWEEP_STATUS_FAILED -1
-
-// The work was done.
-#define FAULTSWEEP_STATUS_SUCCESS 0
-
-// The caller asked to stop.
-#define FAULTSWEEP_STATUS_ABORTED 1
-
 // No failure.
 #define FAULTSWEEP_CLASS_NONE 0
 
@@ -231,6 +219,18 @@ typedef faultsweep_status (*faultsweep_callback)(void *data, struct faultsweep_r
 
 // How many charges to it and the pools below it were refused.
 #define FAULTSWEEP_FIGURE_REFUSALS 5
+
+// Memory ran out.
+#define FAULTSWEEP_STATUS_ALLOC_FAILED -2
+
+// Any other failure.
+#define FAULTSWEEP_STATUS_FAILED -1
+
+// The work was done.
+#define FAULTSWEEP_STATUS_SUCCESS 0
+
+// The caller asked to stop.
+#define FAULTSWEEP_STATUS_ABORTED 1
 
 // Past the time limit.
 #define FAULTSWEEP_VERDICT_HUNG 1

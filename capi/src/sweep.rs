@@ -139,7 +139,7 @@ pub extern "C" fn faultsweep_sweep_add_fault(
 ) -> faultsweep_error {
     guard(|| match class_from_c(fault)? {
         Class::None => Err(Failure::invalid(
-            "FAULTSWEEP_CLASS_NONE means success, so it cannot be injected; choose another class",
+            "FAULTSWEEP_CLASS_NONE means that there is no fault, so it cannot be injected; choose another class",
         )),
         class => needed(sweep, "sweep").map(|sweep| sweep.faults.push(class)),
     })
@@ -209,7 +209,7 @@ pub unsafe extern "C" fn faultsweep_result_append(
             let bytes = needed((!bytes.is_null()).then_some(bytes), "bytes")?;
             let too_many = |_| {
                 Failure::invalid(format_args!(
-                    "there is not enough memory to copy {size} more bytes of the result"
+                    "cannot keep {size} more bytes of the result: there is not enough memory to copy them"
                 ))
             };
             result.try_reserve(size).map_err(too_many)?;

@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 64 << 10;
 pub fn parse_rules(text: &str) -> Result<Vec<Rule>, RuleError> {
     if text.len() > MAX_BYTES {
         return Err(RuleError(format!(
-            "the text of the rules is longer than the limit of {MAX_BYTES} bytes"
+            "the text of the rules has more than {MAX_BYTES} bytes, which is the limit"
         )));
     }
     let rules: Vec<_> = split(text, ';')
@@ -103,7 +103,8 @@ fn apply(rule: &mut Rule, option: &str) -> Result<(), RuleError> {
         }
         ("p", _) => {
             let chance = number(&value, |&p: &f64| p > 0.0 && p <= 1.0);
-            let chance = chance.ok_or_else(|| wants("a probability above 0 and at most 1"))?;
+            let chance =
+                chance.ok_or_else(|| wants("a chance above 0 and at most 1, such as 0.25"))?;
             rule.probability.replace(chance).is_some()
         }
         ("persistent", true) => std::mem::replace(&mut rule.persistent, true),

@@ -75,7 +75,7 @@ unsafe fn prepare(state: &State, socket: &Path, modules: &[u8]) -> Result<UnixLi
     } else if !obstacle.is_empty() {
         Err(String::from_utf8_lossy(&obstacle).into_owned())
     } else if !snapshot.sites.is_empty() {
-        Err("the imports make calls that this sweep must fail, and a run that is forked after the imports would skip them".to_owned())
+        Err("the imports make calls that this sweep must fail, and a fork would skip those, since it starts after the imports".to_owned())
     } else if loaded::global(c"__sanitizer_set_report_path").is_some() {
         Err("a sanitizer is loaded, and all runs would share its log".to_owned())
     } else {
