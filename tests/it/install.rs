@@ -163,7 +163,7 @@ fn every_dependency_of_the_shim_is_in_the_workspaces_lock_file() {
 fn the_shim_gets_the_locked_version_or_else_a_downloaded_one_and_a_warning() {
     let workdir = Workdir::new();
     let package = |folder: &str, name: &str, version: &str, dependencies: &str, code: &str| {
-        fs::create_dir_all(workdir.path(&format!("{folder}/src"))).unwrap();
+        fs::create_dir_all(workdir.path(format!("{folder}/src"))).unwrap();
         let manifest = format!(
             "[package]\nname = '{name}'\nversion = '{version}'\nedition = '2024'\n[dependencies]\n{dependencies}"
         );
