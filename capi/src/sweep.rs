@@ -13,11 +13,12 @@ use crate::report::faultsweep_report;
 use faultsweep_capi_common::argument::{
     choice, free_handle, into_handle, known_flags, needed, output, text,
 };
-use faultsweep_capi_common::classify::{class_from_c, faultsweep_class, faultsweep_status};
+use faultsweep_capi_common::classify::{class_from_c, faultsweep_class};
 use faultsweep_capi_common::error::{
     self, FAULTSWEEP_ERROR_FINDINGS, FAULTSWEEP_ERROR_UNTESTABLE, Failure, Result,
     faultsweep_error, guard,
 };
+use faultsweep_capi_common::status::faultsweep_status;
 
 /// A sweep's options.
 pub struct faultsweep_sweep {
@@ -46,9 +47,9 @@ pub const FAULTSWEEP_SWEEP_STATUS_ONLY: u32 = 4;
 /// A sweep's flag: do not pass if a point is declared that no run reached.
 pub const FAULTSWEEP_SWEEP_REQUIRE_ALL_POINTS: u32 = 8;
 
-type Setting = fn(Sweep) -> Sweep;
+type ApplyFlag = fn(Sweep) -> Sweep;
 
-const FLAGS: &[(u32, Setting)] = &[
+const FLAGS: &[(u32, ApplyFlag)] = &[
     (FAULTSWEEP_SWEEP_RETRY, Sweep::retry),
     (FAULTSWEEP_SWEEP_ALLOW_RETAINED, Sweep::allow_retained),
     (FAULTSWEEP_SWEEP_STATUS_ONLY, Sweep::status_only),
@@ -137,7 +138,9 @@ pub extern "C" fn faultsweep_sweep_add_fault(
     fault: faultsweep_class,
 ) -> faultsweep_error {
     guard(|| match class_from_c(fault)? {
-        Class::None => Err(Failure::invalid("FAULTSWEEP_CLASS_NONE is no fault")),
+        Class::None => Err(Failure::invalid(
+            "FAULTSWEEP_CLASS_NONE means that there is no fault, so it cannot be injected; choose another class",
+        )),
         class => needed(sweep, "sweep").map(|sweep| sweep.faults.push(class)),
     })
 }
@@ -187,7 +190,7 @@ pub extern "C" fn faultsweep_sweep_set_timeout(
     set(sweep, |sweep| match Duration::try_from_secs_f64(seconds) {
         Ok(limit) if !limit.is_zero() => Ok(sweep.timeout(limit)),
         _ => Err(Failure::invalid(format_args!(
-            "{seconds} is no time limit; give seconds above 0"
+            "the time limit must be a number of seconds above 0, not {seconds}"
         ))),
     })
 }
@@ -204,7 +207,11 @@ pub unsafe extern "C" fn faultsweep_result_append(
         // An empty `std::vector` has a null `data()`.
         if size > 0 {
             let bytes = needed((!bytes.is_null()).then_some(bytes), "bytes")?;
-            let too_many = |_| Failure::invalid(format_args!("cannot keep {size} bytes of result"));
+            let too_many = |_| {
+                Failure::invalid(format_args!(
+                    "cannot keep {size} more bytes of the result: there is not enough memory to copy them"
+                ))
+            };
             result.try_reserve(size).map_err(too_many)?;
             // SAFETY: by the crate's contract there are `size` bytes, and so many fit in a `Vec`.
             result.extend_from_slice(unsafe { std::slice::from_raw_parts(bytes.cast(), size) });
@@ -213,12 +220,12 @@ pub unsafe extern "C" fn faultsweep_result_append(
     })
 }
 
-struct Answer {
+struct CallbackOutcome {
     status: Status,
     result: Vec<u8>,
 }
 
-impl Outcome for Answer {
+impl Outcome for CallbackOutcome {
     fn into_parts(self) -> (Status, Option<String>) {
         let text = match self.status {
             // In quotes, no bytes read as JSON, of which the sweep would ignore some keys.
@@ -227,7 +234,7 @@ impl Outcome for Answer {
             }
             Status::Success => None,
             _ => Some(match error::last() {
-                last if last.is_empty() => "no refusal or fault came before".to_owned(),
+                last if last.is_empty() => "no charge was refused and no fault was injected before the callback returned this status".to_owned(),
                 last => format!("after {last}"),
             }),
         };
@@ -236,10 +243,10 @@ impl Outcome for Answer {
 }
 
 /// The caller's `data`.
-struct Data(*mut c_void);
+struct UserData(*mut c_void);
 
 // SAFETY: only a fork uses it, on its one thread.
-unsafe impl Sync for Data {}
+unsafe impl Sync for UserData {}
 
 /// Fails every charge and point that `callback` reaches, one trial at a time.
 ///
@@ -260,7 +267,7 @@ pub unsafe extern "C" fn faultsweep_sweep_run(
         let (options, callback) = (needed(sweep, "sweep")?, needed(callback, "callback")?);
         let sweep = options.sweep.clone().faults(options.faults.clone());
         let sweep = sweep.modes(options.modes.clone());
-        let data = &Data(data);
+        let data = &UserData(data);
         let call = move || {
             arm_points();
             error::set_last("");
@@ -270,11 +277,11 @@ pub unsafe extern "C" fn faultsweep_sweep_run(
             // Taken for `Failed`, `llama_decode`'s -3 or an error code would pass. The trial
             // catches this, and is a finding.
             let status = Status::from_ggml(number).unwrap_or_else(|| {
-                let text = format!("the callback returned {number}, which is no ggml_status");
+                let text = format!("the callback returned {number}, which is no ggml_status; it must return a FAULTSWEEP_STATUS_* constant");
                 std::panic::resume_unwind(Box::new(text))
             });
             let result = result.0;
-            Answer { status, result }
+            CallbackOutcome { status, result }
         };
         arm_points();
         // SAFETY: the caller is told that each run is a fork.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::memory::Pools;
-use crate::rule_set::{Armed, CurrentRules};
+use crate::rule_set::{CompiledRule, CurrentRules};
 use crate::site::{SiteHead, mix};
 use crate::stack::CallStack;
 use crate::state::{RuleCounter, RuleCounts};
@@ -145,7 +145,7 @@ impl Injector {
     pub fn new(state: State) -> Result<Self, RuleError> {
         let setup = state.setup();
         let rules = parse_rules(&setup.rules)?;
-        let arm = |rule| Some(Armed::new(rule, setup.apis.contains(&Api::Host)));
+        let arm = |rule| Some(CompiledRule::new(rule, setup.apis.contains(&Api::Host)));
         let apis = setup
             .apis
             .iter()
@@ -202,7 +202,7 @@ impl Injector {
             let index = slots.iter().position(Option::is_none);
             let index = index.ok_or_else(|| {
                 RuleError(format!(
-                    "{MAX_RULES} rules are in force, which is the limit"
+                    "cannot add a rule: {MAX_RULES} rules are in force, which is the limit"
                 ))
             })?;
             for counter in [
@@ -213,7 +213,7 @@ impl Injector {
             ] {
                 self.state.rule(index, counter).store(0, Relaxed);
             }
-            slots[index] = Some(Armed::new(rule, false));
+            slots[index] = Some(CompiledRule::new(rule, false));
             Ok(index)
         })
     }
@@ -247,7 +247,7 @@ impl Injector {
         self.state.note_process(false, exit::is_watched());
         if let Some(version) = python::unreadable_version() {
             self.state.note_unseen(&format!(
-                "the frames and exceptions of Python {version} cannot be read, so one site may stand for several lines; CPython 3.10 to 3.14 can be read"
+                "the frames and exceptions of Python {version} cannot be read, so calls from different Python lines may count as one site; faultsweep supports CPython 3.10 to 3.14"
             ));
         }
         if api != Api::Host {
@@ -349,7 +349,7 @@ impl Injector {
     fn fire<'s>(
         &self,
         index: usize,
-        Armed { rule, within, .. }: &Armed,
+        CompiledRule { rule, within, .. }: &CompiledRule,
         call: &Call,
         site: &impl Fn() -> &'s CallStack<'s>,
         free: bool,

@@ -12,7 +12,7 @@ use faultsweep_inject::python::forks::{ANSWER, COMMAND, START, STREAMS, TAKEN_BY
 use faultsweep_inject::{Api, State, reaper};
 use faultsweep_interpose::loaded;
 
-use super::script::{Owned, Script, api};
+use super::script::{OwnedObject, Script, api};
 use crate::run::state;
 
 static FORKS: Script = Script::new(concat!(include_str!("forks.py"), "\0"));
@@ -60,12 +60,13 @@ unsafe fn prepare(state: &State, socket: &Path, modules: &[u8]) -> Result<UnixLi
     // SAFETY: the caller holds the interpreter's lock.
     let obstacle = unsafe {
         FORKS.call(c"before_imports", std::ptr::null_mut());
-        let failure = FORKS.call_as_program(c"import_all", Owned::bytes(modules).0);
+        let failure = FORKS.call_as_program(c"import_all", OwnedObject::bytes(modules).0);
         failure
             .filter(|why| !why.is_empty())
             .or_else(|| FORKS.call(c"after_imports", std::ptr::null_mut()))
     };
-    let obstacle = obstacle.ok_or("the interpreter could not be inspected")?;
+    let obstacle =
+        obstacle.ok_or("faultsweep could not check whether the interpreter is safe to fork")?;
     let snapshot = state.snapshot();
     if let Some(api) = snapshot.apis.iter().find(|&&api| api != Api::Host) {
         Err(format!(
@@ -74,7 +75,7 @@ unsafe fn prepare(state: &State, socket: &Path, modules: &[u8]) -> Result<UnixLi
     } else if !obstacle.is_empty() {
         Err(String::from_utf8_lossy(&obstacle).into_owned())
     } else if !snapshot.sites.is_empty() {
-        Err("the imports make requests that a sweep fails, and a fork would skip those".to_owned())
+        Err("the imports make calls that this sweep must fail, and a fork would skip those, since it starts after the imports".to_owned())
     } else if loaded::global(c"__sanitizer_set_report_path").is_some() {
         Err("a sanitizer is loaded, and all runs would share its log".to_owned())
     } else {
@@ -112,7 +113,10 @@ unsafe fn serve(state: &State, listener: UnixListener) {
         };
         in_child();
         crate::observe::on_exit(skip_shared_destructors, std::ptr::null_mut());
-        if FORKS.call(c"begin_run", Owned::bytes(&command).0).is_none() {
+        if FORKS
+            .call(c"begin_run", OwnedObject::bytes(&command).0)
+            .is_none()
+        {
             state.note_problem(
                 "a forked interpreter could not be given its arguments; leave out --import",
             );

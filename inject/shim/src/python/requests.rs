@@ -9,7 +9,7 @@ use faultsweep_inject::{Api, Injector, Limit, parse_rules};
 use parking_lot::Mutex;
 
 use super::audit::DESCRIBE;
-use super::script::{Object, Owned, contents};
+use super::script::{Object, OwnedObject, contents};
 use crate::run::injector;
 
 /// The limits that were in force before each that the program has begun, by the number that it was given.
@@ -41,11 +41,11 @@ unsafe extern "C" fn faultsweep_shim_python_request(
             }
             request => match injector() {
                 Some(injector) => control(injector, request, &String::from_utf8_lossy(&bytes())),
-                None => Err("this process does not run under faultsweep".to_owned()),
+                None => Err("this process was not started by the faultsweep command, so no fault can be injected; use the `faults` fixture under pytest".to_owned()),
             },
         };
         let answer = answer.map_or_else(|why| format!("-{why}"), |answer| format!("+{answer}"));
-        std::mem::replace(&mut Owned::bytes(answer.as_bytes()).0, null_mut())
+        std::mem::replace(&mut OwnedObject::bytes(answer.as_bytes()).0, null_mut())
     }
 }
 
@@ -99,7 +99,7 @@ fn control(injector: &Injector, request: &str, argument: &str) -> Result<String,
         }
         _ => {
             return Err(format!(
-                "the command is of another release, and does not know `{request}`"
+                "the faultsweep command and the Python module are from different releases: the command does not know the request `{request}`; install the same release of both"
             ));
         }
     }

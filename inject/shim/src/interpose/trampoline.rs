@@ -15,7 +15,7 @@ use super::{as_function, loaded};
 pub(crate) const SLOTS: usize = 6;
 
 /// The hooks for one signature of one function.
-pub(crate) struct Relay {
+pub(crate) struct Trampoline {
     /// The name without the suffix of a version or stream.
     pub name: &'static str,
     /// The version of the API that brought this signature.
@@ -30,13 +30,15 @@ pub(crate) struct Relay {
 }
 
 // SAFETY: the raw pointers are to code.
-unsafe impl Sync for Relay {}
+unsafe impl Sync for Trampoline {}
 
-impl Relay {
+impl Trampoline {
     /// The one that is exported as `name`.
-    pub fn exporting(relays: &'static [Self], name: &CStr) -> Option<&'static Self> {
+    pub fn exporting(trampolines: &'static [Self], name: &CStr) -> Option<&'static Self> {
         let named = |export: &&str| export.as_bytes() == name.to_bytes();
-        relays.iter().find(|relay| relay.exports.iter().any(named))
+        trampolines
+            .iter()
+            .find(|trampoline| trampoline.exports.iter().any(named))
     }
 
     /// A hook that calls `real`, which must have this signature.
@@ -54,20 +56,20 @@ impl Relay {
         }
         let name = self.name;
         (self.report_problem)(&format!(
-            "the program has loaded more than {SLOTS} versions of {name}, too many to hook"
+            "the program has loaded more than {SLOTS} versions of {name}, and faultsweep cannot hook more than that"
         ));
         real
     }
 }
 
 /// A driver's export, found at its first use. `F` must be its type.
-pub(crate) struct Real<F> {
+pub(crate) struct DriverFunction<F> {
     name: &'static CStr,
     address: AtomicPtr<c_void>,
     function: PhantomData<F>,
 }
 
-impl<F: Copy> Real<F> {
+impl<F: Copy> DriverFunction<F> {
     pub const fn new(name: &'static CStr) -> Self {
         Self {
             name,
@@ -81,13 +83,13 @@ impl<F: Copy> Real<F> {
     pub fn get(&self) -> Option<F> {
         let known = Some(self.address.load(Acquire)).filter(|address| !address.is_null());
         let address = known.or_else(|| find(self.name, &self.address))?;
-        // SAFETY: each `Real` is declared with the type of the function that it names.
+        // SAFETY: each `DriverFunction` is declared with the type of the function that it names.
         Some(unsafe { as_function(address) })
     }
 
     /// The definition that this call's caller would have got, for a name that several libraries have.
     pub fn for_caller(&self) -> Option<F> {
-        // SAFETY: each `Real` is declared with the type of the function that it names.
+        // SAFETY: each `DriverFunction` is declared with the type of the function that it names.
         loaded::for_caller(self.name).map(|address| unsafe { as_function(address) })
     }
 }
