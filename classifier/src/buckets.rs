@@ -1,5 +1,7 @@
 //! A hash table of a fixed size, so that no call has to allocate one.
 
+use std::ops::Range;
+
 /// The numbers below `ITEMS`, sorted into `BUCKETS` buckets by a hash of each.
 pub(crate) struct Buckets<const BUCKETS: usize, const ITEMS: usize> {
     items: [u16; ITEMS],
@@ -44,9 +46,22 @@ impl<const BUCKETS: usize, const ITEMS: usize> Buckets<BUCKETS, ITEMS> {
     /// The items that may have this hash.
     #[inline]
     pub fn get(&self, hash: usize) -> impl Iterator<Item = usize> {
+        self.items[self.places(hash)]
+            .iter()
+            .map(|&item| item.into())
+    }
+
+    /// Where those items stand among [`all`](Self::all).
+    #[inline]
+    pub fn places(&self, hash: usize) -> Range<usize> {
         let bucket = hash % BUCKETS;
         let end = self.starts.get(bucket + 1).map_or(ITEMS, |&end| end.into());
-        let items = &self.items[self.starts[bucket].into()..end];
-        items.iter().map(|&item| item.into())
+        self.starts[bucket].into()..end
+    }
+
+    /// Every item, bucket by bucket.
+    #[inline]
+    pub fn all(&self) -> &[u16; ITEMS] {
+        &self.items
     }
 }

@@ -35,6 +35,7 @@ pub fn classify_error(error: &(dyn Error + 'static)) -> Classification {
                 None => write!(text, "{error}"),
             },
         };
+        // The words part one error from the next, so that a source's cause beats that of its wrapper.
         text.push(b"\nCaused by:\r");
     }
     text.classify()

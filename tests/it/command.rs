@@ -419,42 +419,6 @@ fn replay_refuses_a_changed_program_and_can_use_a_debugger() {
 }
 
 #[test]
-fn classify_reads_files_and_standard_input() {
-    let workdir = Workdir::new();
-    workdir.write(
-        "lost.log",
-        "starting\r\n\x1b[31mvkQueueSubmit: VK_ERROR_DEVICE_LOST\x1b[0m\r\n",
-    );
-    workdir.write("fine.log", "all is well\n");
-    let printed = workdir
-        .sh("faultsweep classify --json lost.log fine.log")
-        .exits(0)
-        .stdout;
-    let lines: Vec<serde_json::Value> = printed
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
-    let evidence = serde_json::json!({"level": "code", "text": "VK_ERROR_DEVICE_LOST", "line": 2});
-    assert_eq!(
-        lines[0],
-        serde_json::json!({"path": "lost.log", "class": "device_lost", "status": "failed", "evidence": evidence, "hint": null})
-    );
-    assert_eq!(
-        (&lines[1]["class"], &lines[1]["status"]),
-        (&"none".into(), &"success".into())
-    );
-    workdir
-        .sh("echo 'refused (POOL_EXHAUSTED)' | faultsweep classify")
-        .exits(0)
-        .says("out_of_memory (alloc_failed)");
-    workdir
-        .sh("faultsweep classify missing.log fine.log")
-        .exits(2)
-        .says("cannot read missing.log")
-        .says("fine.log: none");
-}
-
-#[test]
 fn a_terminal_gets_a_progress_bar_and_anything_else_plain_lines() {
     let workdir = Workdir::new().env("TERM", "xterm");
     let on_a_terminal = workdir

@@ -136,6 +136,8 @@ fn a_known_file_loads_however_it_was_saved_and_a_mistake_is_named_with_its_line(
     for saved in [
         format!("\u{feff}{clean}").into_bytes(),
         clean.replace('\n', "\r\n").into_bytes(),
+        utf16[2..].to_vec(),
+        clean.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         utf16,
     ] {
         workdir.write("known.toml", saved);

@@ -8,6 +8,7 @@ mod rig;
 
 mod adapters;
 mod ci_output;
+mod classify;
 mod command;
 mod compatibility;
 mod core;

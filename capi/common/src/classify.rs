@@ -74,6 +74,10 @@ pub const FAULTSWEEP_API_IREE: faultsweep_api = 15;
 pub const FAULTSWEEP_API_ERRNO: faultsweep_api = 16;
 /// A Win32 error or an `NTSTATUS`.
 pub const FAULTSWEEP_API_WINDOWS: faultsweep_api = 17;
+/// `aclError`, of Huawei's Ascend.
+pub const FAULTSWEEP_API_ASCEND: faultsweep_api = 18;
+/// The results of Rockchip's RKNN runtime.
+pub const FAULTSWEEP_API_RKNN: faultsweep_api = 19;
 
 const APIS: &[(faultsweep_api, Api)] = &[
     (FAULTSWEEP_API_VULKAN, Api::Vulkan),
@@ -93,6 +97,8 @@ const APIS: &[(faultsweep_api, Api)] = &[
     (FAULTSWEEP_API_IREE, Api::Iree),
     (FAULTSWEEP_API_ERRNO, Api::Errno),
     (FAULTSWEEP_API_WINDOWS, Api::Windows),
+    (FAULTSWEEP_API_ASCEND, Api::Ascend),
+    (FAULTSWEEP_API_RKNN, Api::Rknn),
 ];
 
 /// The class that a `FAULTSWEEP_CLASS_*` stands for.

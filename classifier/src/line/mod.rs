@@ -104,13 +104,16 @@ pub(crate) enum Event {
     /// The program tries again.
     Retry,
     /// The program goes on in another way.
-    Fallback,
+    Fallback {
+        /// Whether that way is one of a series, which may run out.
+        tries_next: bool,
+        /// Whether it was logged as an error.
+        is_error: bool,
+    },
     /// The program says that it stops.
     Stop,
     /// A traceback starts. Its exception comes later.
     Traceback,
-    /// The cause of the error above follows.
-    CausedBy,
     /// A warning or a vague message names a cause, and does not say that anything failed.
     Complaint {
         is_warning: bool,
@@ -131,6 +134,11 @@ impl Reading<'_> {
 }
 
 impl Event {
+    const FALLBACK: Self = Self::Fallback {
+        tries_next: false,
+        is_error: false,
+    };
+
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failure(_))
     }
@@ -207,15 +215,17 @@ fn weigh<'t>(survey: Survey, statement: Statement<'t, '_>, is_panic_message: boo
     }
     let goes_on = says(Sign::Retry) || says(Sign::Fallback) || says(Sign::Workaround) && !is_error;
     if goes_on && !certain && !says(Sign::GivesUp) && severity != Severity::Exception {
-        let named = survey.best.as_ref().filter(|it| it.grade >= Grade::Broad);
-        return Reading {
-            event: if says(Sign::Retry) {
-                Event::Retry
-            } else {
-                Event::Fallback
+        // To pass over one of TensorRT's tactics is to try the next.
+        let event = match says(Sign::Retry) {
+            true => Event::Retry,
+            false => Event::Fallback {
+                tries_next: statement.has(keys!["tactic"]),
+                is_error,
             },
-            finding: named.map(|best| Finding::new(best, Rank::Message, statement)),
         };
+        let named = survey.best.as_ref().filter(|it| it.grade >= Grade::Broad);
+        let finding = named.map(|best| Finding::new(best, Rank::Message, statement));
+        return Reading { event, finding };
     }
     let quiet = matches!(severity, Severity::Warning | Severity::Info) && !certain;
     let failure = Event::Failure(Failure {
@@ -236,7 +246,7 @@ fn weigh<'t>(survey: Survey, statement: Statement<'t, '_>, is_panic_message: boo
         return no_cause;
     };
     if quiet && severity::tells_next_step(statement, best.words.end) {
-        return Reading::of(Event::Fallback);
+        return Reading::of(Event::FALLBACK);
     }
 
     let (class, memory) = (best.class, best.class == Class::OutOfMemory);

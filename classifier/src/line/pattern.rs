@@ -15,7 +15,7 @@
 //!
 //! The first element must be plain words, since phrases are looked up by it.
 
-use super::phrase_table::{Element, Kind, Table, bit, hash};
+use super::phrase_table::{Element, Kind, Table, bit};
 use super::survey::Meaning;
 use super::words::Word;
 
@@ -25,11 +25,7 @@ fn length(table: &Table, elements: &[Element], words: &[Word]) -> Option<usize> 
         return Some(0);
     };
     let skip = |count: usize| Some(count + length(table, elements, words.get(count..)?)?);
-    let next_is_listed = || {
-        words
-            .first()
-            .is_some_and(|word| table.lists(element, word.key))
-    };
+    let next_is_listed = || words.first().is_some_and(|word| table.lists(element, word));
     match element.kind {
         Kind::OneOf if next_is_listed() => skip(1),
         Kind::Optional => {
@@ -49,12 +45,12 @@ pub(super) struct Matcher<'w> {
     table: &'static Table,
     words: &'w [Word],
     /// The [`bit`]s of all the words.
-    present: u128,
+    present: u64,
 }
 
 impl<'w> Matcher<'w> {
     pub fn new(words: &'w [Word]) -> Self {
-        let present = words.iter().fold(0, |bits, word| bits | bit(word.key));
+        let present = words.iter().fold(0, |bits, word| bits | bit(word.hash));
         Self {
             table: Table::get(),
             words,
@@ -68,10 +64,11 @@ impl<'w> Matcher<'w> {
         let Some([first, words @ ..]) = self.words.get(at..) else {
             return;
         };
-        for (word, phrase) in self.table.openings(hash(first.key)) {
-            if phrase.needs & self.present != 0
-                && word.matches(first.key)
-                && let Some(length) = length(self.table, self.table.after_first(phrase), words)
+        let second = words.first().map_or(u64::MAX, |word| bit(word.hash));
+        for phrase in self.table.starting_with(*first, second) {
+            let elements = self.table.after_first(phrase);
+            if elements.iter().all(|it| it.may_match(self.present))
+                && let Some(length) = length(self.table, elements, words)
             {
                 found(phrase.meaning(), 1 + length);
             }

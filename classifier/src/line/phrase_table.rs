@@ -3,7 +3,7 @@
 //! They are parsed at the first call, into static memory whose size the compiler has worked out.
 
 use super::survey::Meaning;
-use super::words::{Key, key_of};
+use super::words::{Key, Word, hash, key_of};
 use super::{causes, tone};
 use crate::buckets::Buckets;
 use crate::in_place::filled_in_place;
@@ -11,15 +11,11 @@ use crate::packed::{Packed, pack};
 
 pub(super) const GROUPS: [&[(Meaning, &[&str])]; 2] = [causes::GROUPS, tone::GROUPS];
 
-const BUCKET_BITS: u32 = 10;
+const BUCKETS: usize = 4096;
 
-pub(super) fn hash(key: Key) -> usize {
-    ((key as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKET_BITS)) as usize
-}
-
-/// One of 128 bits, so that a set of words can be summed up in a number.
-pub(super) fn bit(key: Key) -> u128 {
-    1 << (hash(key) % u128::BITS as usize)
+/// One of 64 bits for a word's hash, so that a set of words can be summed up in a number.
+pub(super) fn bit(hash: u16) -> u64 {
+    1 << (hash >> 10)
 }
 
 /// The phrase at `index` among those of all groups.
@@ -87,7 +83,7 @@ static TEXTS: Packed = pack!(&COLUMNS.1);
 
 /// One of the words that an element lists.
 #[derive(Clone, Copy)]
-pub(super) struct Choice {
+struct Choice {
     key: [u8; size_of::<Key>()],
     /// The bits at the end of a word's key that do not count. Only a stem has any.
     open_bits: u8,
@@ -95,8 +91,9 @@ pub(super) struct Choice {
 
 impl Choice {
     #[inline]
-    pub fn matches(&self, key: Key) -> bool {
-        (key ^ Key::from_le_bytes(self.key)) << self.open_bits == 0
+    fn matches(&self, key: Key) -> bool {
+        let difference = key ^ Key::from_le_bytes(self.key);
+        difference == 0 || self.open_bits != 0 && difference << self.open_bits == 0
     }
 }
 
@@ -114,14 +111,22 @@ pub(super) enum Kind {
 pub(super) struct Element {
     pub kind: Kind,
     choices: [u16; 2],
+    /// The [`bit`]s of its words. Most words are ruled out by it alone.
+    bits: u64,
+}
+
+impl Element {
+    /// Whether it may match among words that have these [`bit`]s.
+    #[inline]
+    pub fn may_match(&self, present: u64) -> bool {
+        self.kind != Kind::OneOf || self.bits & present != 0
+    }
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Phrase {
     index: u16,
     elements: [u16; 2],
-    /// The [`bit`]s of some words, one of which must follow. Most phrases are ruled out by it alone.
-    pub needs: u128,
 }
 
 impl Phrase {
@@ -137,7 +142,10 @@ pub(super) struct Table {
     /// Each word that a phrase may start with, and that phrase.
     openings: [[u16; 2]; SIZES.openings],
     opening_hashes: [u16; SIZES.openings],
-    by_first_word: Buckets<{ 1 << BUCKET_BITS }, { SIZES.openings }>,
+    by_first_word: Buckets<BUCKETS, { SIZES.openings }>,
+    /// For each opening, the [`bit`]s of the words that may come second. They are in the order of the
+    /// buckets, so that those of one word lie together.
+    second_words: [u64; SIZES.openings],
     used: Counts,
 }
 
@@ -146,11 +154,11 @@ impl Table {
         phrases: [Phrase {
             index: 0,
             elements: [0; 2],
-            needs: 0,
         }; _],
         elements: [Element {
             kind: Kind::Gap(0),
             choices: [0; 2],
+            bits: 0,
         }; _],
         choices: [Choice {
             key: [0; _],
@@ -159,6 +167,7 @@ impl Table {
         openings: [[0; 2]; _],
         opening_hashes: [0; _],
         by_first_word: Buckets::EMPTY,
+        second_words: [0; _],
         used: NOTHING,
     };
 
@@ -167,13 +176,16 @@ impl Table {
         filled_in_place!(Table, Table::EMPTY, Table::fill)
     }
 
-    /// The phrases whose first word may have this [`hash`], each with that word.
+    /// The phrases that start with `first`, and that may go on with a word whose [`bit`] is `second`.
     #[inline]
-    pub fn openings(&self, hash: usize) -> impl Iterator<Item = (&Choice, &Phrase)> {
-        self.by_first_word.get(hash).map(|opening| {
-            let [word, phrase] = self.openings[opening].map(usize::from);
-            (&self.choices[word], &self.phrases[phrase])
-        })
+    pub fn starting_with(&self, first: Word, second: u64) -> impl Iterator<Item = &Phrase> {
+        let places = self.by_first_word.places(first.hash.into());
+        let openings = &self.by_first_word.all()[places.clone()];
+        (self.second_words[places].iter().zip(openings))
+            .filter(move |&(&bits, _)| bits & second != 0)
+            .map(|(_, &opening)| self.openings[usize::from(opening)].map(usize::from))
+            .filter(move |&[word, _]| self.choices[word].matches(first.key))
+            .map(|[_, phrase]| &self.phrases[phrase])
     }
 
     #[inline]
@@ -183,35 +195,34 @@ impl Table {
     }
 
     #[inline]
-    pub fn lists(&self, element: &Element, key: Key) -> bool {
+    pub fn lists(&self, element: &Element, word: &Word) -> bool {
         let [start, end] = element.choices.map(usize::from);
-        self.choices[start..end]
-            .iter()
-            .any(|word| word.matches(key))
+        let is_it = |choice: &Choice| choice.matches(word.key);
+        element.bits & bit(word.hash) != 0 && self.choices[start..end].iter().any(is_it)
     }
 
     #[cold]
     fn fill(&mut self) {
         for index in 0..SIZES.phrases {
-            let (first_element, mut fewest) = (self.used.elements as u16, u128::MAX);
+            let first_element = self.used.elements as u16;
             for (place, text) in TEXTS.bytes(index).split(|&byte| byte == b' ').enumerate() {
-                let needs = self.add_element(text, (place == 0).then_some(index as u16));
-                if place > 0 && needs.count_ones() < fewest.count_ones() {
-                    fewest = needs;
-                }
+                self.add_element(text, (place == 0).then_some(index as u16));
             }
             self.phrases[index] = Phrase {
                 index: index as u16,
                 elements: [first_element, self.used.elements as u16],
-                needs: fewest,
             };
         }
         self.by_first_word.fill(&self.opening_hashes);
+        for place in 0..SIZES.openings {
+            let [_, phrase] = self.openings[usize::from(self.by_first_word.all()[place])];
+            self.second_words[place] =
+                first_bits(self.after_first(&self.phrases[usize::from(phrase)]));
+        }
     }
 
-    /// Adds an element, which may be the first of a phrase. Gives the [`bit`]s of which a text that
-    /// it matches must have one.
-    fn add_element(&mut self, text: &[u8], first_of: Option<u16>) -> u128 {
+    /// Adds an element, which may be the first of a phrase.
+    fn add_element(&mut self, text: &[u8], first_of: Option<u16>) {
         let (kind, list): (_, &[u8]) = match text {
             b"#" => (Kind::Number, b""),
             b"!#" => (Kind::NoNumber, b""),
@@ -222,7 +233,7 @@ impl Table {
             list => (Kind::OneOf, list),
         };
         let first_choice = self.used.choices as u16;
-        let mut needs = if kind == Kind::OneOf { 0 } else { u128::MAX };
+        let mut bits = 0;
         for word in list
             .split(|&byte| byte == b'|')
             .filter(|word| !word.is_empty())
@@ -236,15 +247,27 @@ impl Table {
             };
             if let Some(phrase) = first_of {
                 self.openings[self.used.openings] = [self.used.choices as u16, phrase];
-                self.opening_hashes[self.used.openings] = hash(key) as u16;
+                self.opening_hashes[self.used.openings] = hash(key);
                 self.used.openings += 1;
             }
             self.used.choices += 1;
-            needs |= stem.map_or(bit(key), |_| u128::MAX);
+            bits |= stem.map_or(bit(hash(key)), |_| u64::MAX);
         }
         let choices = [first_choice, self.used.choices as u16];
-        self.elements[self.used.elements] = Element { kind, choices };
+        self.elements[self.used.elements] = Element {
+            kind,
+            choices,
+            bits,
+        };
         self.used.elements += 1;
-        needs
+    }
+}
+
+/// The [`bit`]s of the words with which a match of these elements may start.
+fn first_bits(elements: &[Element]) -> u64 {
+    match elements {
+        [first, ..] if first.kind == Kind::OneOf => first.bits,
+        [first, rest @ ..] if first.kind == Kind::Optional => first.bits | first_bits(rest),
+        _ => u64::MAX,
     }
 }

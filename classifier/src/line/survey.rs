@@ -38,7 +38,6 @@ pub(super) enum Sign {
     /// A reason that has no class. A broad phrase or a generic type before it yields to it.
     OtherReason,
     Traceback,
-    CausedBy,
     /// The work stops, which bears out a vague message and is no failure by itself.
     Stop,
     /// An amount may follow that is more than there is.
@@ -201,8 +200,7 @@ impl Survey {
     pub fn event_without_failure(&self) -> Event {
         let events = [
             (Sign::Retry, Event::Retry),
-            (Sign::Fallback, Event::Fallback),
-            (Sign::CausedBy, Event::CausedBy),
+            (Sign::Fallback, Event::FALLBACK),
             (Sign::Stop, Event::Stop),
             (Sign::Shutdown, Event::Stop),
             (Sign::Success, Event::Success),
@@ -242,6 +240,8 @@ impl Survey {
                     ..Candidate::new(class, Level::Code, Grade::Exact, code.words)
                 });
             }
+            return;
+        } else if !statement.words[at].may_be_name {
             return;
         }
         let (class, grade) = match names::read(statement, at, parts) {

@@ -12,7 +12,6 @@ pub(super) const GROUPS: &[(Meaning, &[&str])] = &[
     (Says(Kill), KILL),
     (Says(OtherReason), OTHER_REASON),
     (Says(Traceback), &["traceback most recent"]),
-    (Says(CausedBy), &["caused by"]),
     (Says(Stop), &["stopped|stopping|ended|halted|halting|exiting|hint"]),
     (Says(Demand), &["need|needs|needed|requires|required|requested"]),
     (Says(Retry), RETRY),
@@ -97,13 +96,16 @@ const CRASH: &[&str] = &[
     "exit|exited with? non? zero? code|status !0 #",
     "exitcode !0 #",
     "exit|exited 132|134|135|136|137|139",
-    "process|runner|worker|server|kernel|engine|actor ~ died",
+    "process|runner|worker|server|kernel|engine|actor .. died",
+    "has stopped working",
+    "restarting kernel",
     "process has terminated",
 ];
 
 const KILL: &[&str] = &[
-    "killed|killing|oomkilled|oom_kill|oom_reaper",
-    "oom|lowmemorykiller|lmkd kill !disable",
+    "killed|killing|oomkilled|oom_kill|oom_reaper|terminated|jettisoned|crashed",
+    "restarting|restarted !with|at|on|in|using|from|the",
+    "oom|lowmemorykiller|lmkd kill|event !disable",
     "invoked|by the|kernel? oom killer",
     "sending sigterm|sigkill",
     "pod|container|job|reason|status ~ evicted",
@@ -115,7 +117,6 @@ const CAUSELESS: &[&str] = &[
     "failed|unable|cannot|not|t to? allocate a|an|the? new|free|kv|tcp|network|unique? thread|port|ports|ip|address|tty|pty|id|socket|slot !local|stack|buffer|memory|space",
     "register|registers|vgpr|sgpr|port|address allocation|alloc has? failed|failure|error",
     "cannot allocate memory in static tls",
-    "invalid memory address or nil pointer",
     "free|munmap_chunk|realloc|malloc|malloc_consolidate invalid",
     "invalid state|character|token|url|syntax|back",
     // A damaged file is no fault of the caller's.
@@ -136,6 +137,7 @@ const OTHER_REASON: &[&str] = &[
     "not supported|implemented",
     "invalid argument|size|alignment|flags|usage|type|handle|device|context",
     "registers|vgprs|sgprs",
+    "vector|scalar|physical register",
     "register count|pressure|file|limit|spill|spills",
     "unknown|initialization error",
     "vk_error_unknown|errorunknown|cuda_error_unknown|cudaerrorunknown|hiperrorunknown",
@@ -147,11 +149,9 @@ const HARMLESS: &[&str] = &[
     "squared|absolute|relative|standard|quantization|rounding|max|mean|avg|rms|abs|top1|top5 error",
     "on error|failure|oom",
     "fail fast|safe",
-    "oom killer enabled|disabled",
     "out of memory handler|handling|callback|guard|protection|retries|recovery|tests|detection|policy",
     "on|when|against|for|about out of memory",
     "when|before ~ runs|run|running out of memory",
-    "non oom",
     "gpu|device hang|fault|reset|removal|lost|timeout is? detection|handling|check|count|supported|support|enabled|disabled|method",
     // CUDA's texts for codes that name no cause.
     "peer mapping resources exhausted",
@@ -194,7 +194,7 @@ const RETRY: &[&str] = &[
     "retrying",
     "retry # of #",
     "will retry|try",
-    "trying again|another|next",
+    "trying again|another|next|config|candidate",
     "attempting to cast|import|use|recover",
 ];
 
@@ -207,11 +207,13 @@ const FALLBACK: &[&str] = &[
     "proceeding without|with|anyway",
     "retried|retry .. succeeded|successfully|ok",
     "recovered|recovering from",
+    "ignoring|skipping this|the? choice|config|candidate|algorithm",
     "not a failure",
     "non fatal|critical",
     "safely|be ignore|ignored",
     // Schedulers make room by putting requests back in the queue.
     "retract|retracted|retracting|retracted_reqs|preempted|preempting|requeued|requeuing",
+    "put back in|into|on",
     // TensorRT passes over a tactic, and ggml plans its graph again.
     "insufficient to use tactic",
     "tactic # due to",
@@ -230,19 +232,17 @@ const WORKAROUND: &[&str] = &[
 ];
 
 const SERVING: &[&str] = &[
-    "listening|ready|serving|throughput",
+    "listening|ready|serving|throughput|decoding|generating",
     "model|weights ~ loaded",
-    "startup complete",
     "running on local|http|https",
     "200 ok",
     "200 .. post",
     "post .. 200",
-    "requests running",
 ];
 
 const SUCCESS: &[&str] = &[
     "done|finished|completed|complete|succeeded|success|successfully|passed|wrote|saved",
-    "built|generated|executed|compiled in #",
+    "built|generated|executed|compiled|took|takes in? #",
     "epoch|step|iteration|iter|batch # #? ok|loss|took",
     "epoch #",
     "best|selected|chose|picked|fastest ~ config|tactic|kernel|algorithm|algo|candidate",

@@ -21,6 +21,10 @@ pub(super) const fn key_of(word: &[u8]) -> Key {
     Key::from_le_bytes(bytes)
 }
 
+pub(super) fn hash(key: Key) -> u16 {
+    ((key as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as u16
+}
+
 /// The keys of some words, as a constant.
 macro_rules! keys {
     ($($word:literal),* $(,)?) => { const { &[$($crate::line::words::key($word)),*] } };
@@ -31,6 +35,10 @@ pub(super) use keys;
 #[derive(Clone, Copy)]
 pub(super) struct Word {
     pub key: Key,
+    /// Its hash, by which phrases are looked up.
+    pub hash: u16,
+    /// Whether it has an underscore or a capital after its first byte, or is too long to tell.
+    pub may_be_name: bool,
     pub start: usize,
     pub end: usize,
 }
@@ -41,7 +49,7 @@ pub(super) type Words = SmallVec<[Word; 64]>;
 /// With no memory for more words, the statement is read as far as it goes.
 #[inline]
 fn push(words: &mut Words, word: Word) {
-    if words.len() < words.capacity() || words.try_reserve(1).is_ok() {
+    if words.len() < words.inline_size() || words.try_reserve(1).is_ok() {
         words.push(word);
     }
 }
@@ -49,16 +57,27 @@ fn push(words: &mut Words, word: Word) {
 impl Word {
     fn new(text: &[u8], span: Range<usize>) -> Self {
         // One wide load is much quicker than a loop over the bytes.
-        let key = match text[span.start..].first_chunk() {
-            Some(&wide) => {
-                let unused = size_of::<Key>().saturating_sub(span.len());
-                (Key::from_le_bytes(wide) | Key::from_le_bytes([0x20; 16]))
-                    & Key::MAX >> (8 * unused)
+        /// For each length, the bits of so many bytes.
+        static MASKS: [Key; size_of::<Key>() + 1] = {
+            let (mut masks, mut length) = ([0; _], 1);
+            while length < masks.len() {
+                masks[length] = masks[length - 1] << 8 | 0xff;
+                length += 1;
             }
-            None => key_of(&text[span.clone()]),
+            masks
         };
+        let mask = MASKS[span.len().min(size_of::<Key>())];
+        let bytes = match text[span.start..].first_chunk() {
+            Some(&wide) => Key::from_le_bytes(wide) & mask,
+            None => {
+                (text[span.clone()].iter().rev()).fold(0, |all, &byte| all << 8 | Key::from(byte))
+            }
+        };
+        let key = bytes | Key::from_le_bytes([0x20; 16]) & mask;
         Self {
             key,
+            hash: hash(key),
+            may_be_name: (key ^ bytes) & !0xff != 0 || span.len() > size_of::<Key>(),
             start: span.start,
             end: span.end,
         }
@@ -170,6 +189,7 @@ impl<'t, 'w> Statement<'t, 'w> {
     }
 }
 
+#[inline(always)]
 fn push_word(text: &[u8], mut span: Range<usize>, words: &mut Words) {
     // A colour code that lost its escape byte, as in a pasted log, sticks to the next word.
     if text[span.start].is_ascii_digit() && matches!(text[..span.start], [.., b'[' | b';']) {

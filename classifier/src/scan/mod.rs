@@ -5,6 +5,7 @@
 
 mod diagnosis;
 mod failure;
+mod incident;
 mod needles;
 mod quoted;
 pub(crate) mod search;
@@ -156,7 +157,8 @@ impl Scanner {
         }
         let message = wrapped::start_of_message(around, range.start)..range.end;
         let mut reading = self.reader.read(around, message.clone());
-        if reading.finding.is_none() && shell::reports_a_signal(statement) {
+        let says_little = matches!(reading.event, Event::Routine | Event::Failure(_));
+        if says_little && reading.finding.is_none() && shell::reports_a_signal(statement) {
             reading = Reading::of(Event::failure(Gravity::Crash));
         }
         let is_exact = |reading: &Reading<'_>| {

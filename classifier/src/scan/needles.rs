@@ -10,8 +10,8 @@ pub const NEEDLES: &[&str] = &{
 };
 
 /// Every code and phrase holds one of these, in any case; a test sees to that. Each starts with
-/// four bytes that are rare in healthy logs, since those decide the speed. One of only three bytes
-/// must be followed by a letter.
+/// five bytes that are rare in healthy logs, since those decide the speed. One of only three bytes
+/// must be followed by a letter or a space.
 #[rustfmt::skip]
 const WORDS: &[&str] = &[
     // Failures.
@@ -23,7 +23,7 @@ const WORDS: &[&str] = &[
     "watchdog", "unsucc", "giving up", "fehl", "erreur", "threw", "able to ", "sanitizer", "protected mem",
     "forcibly", "closed before", "encountered", "empty reply",
     // Our tokens, and codes.
-    "ool_", "tus_", "tus: -", "ret =", "ret=", "rc=-", ": -1", ": -2", ": -3", ": -4", ": -5", ": -6", ": -9", "cl_", "enomem", "enxio", "enodev",
+    "ool_e", "ool_p", "ool_s", "tus_", "tus: -", "ret =", "ret=", "rc=-", ": -1", ": -2", ": -3", ": -4", ": -5", ": -6", ": -9", "cl_", "enomem", "enxio", "enodev",
     "einval", "enosys", "notsup", "notimpl", "e_pointer", "nointerface", "0x80", "0xc0", "887a",
     "8007", "-2005", "-2147", "-1073", "32212", "returned", "returns", "result", "gave", "yielded", "no_slot",
     // Causes.
@@ -35,12 +35,12 @@ const WORDS: &[&str] = &[
     "lacks", "only sup", "must ", "should ", "but got", "but expected", "but found", "but received", "expected all",
     "undefined", "without", "stub lib", "grid lic", "dy in use", "is false", "quires", "quire ", "quired ",
     "nt capability", "misconfig", "ptx ", "dia driver", "xt length is", "noadapter", "nosuitable",
-    "notcompiled", "was attempted", "xturing", "sent code", "toolarge", "toosmall", "notenabled", "low on", "but only", "ime out", "ive drivers", "pu arch", "un-supp", "un supp", "un impl", "bigger than", "500 ", " 502 ", " 503 ", " 504 ",
+    "notcompiled", "was attempted", "xturing", "sent code", "toolarge", "toosmall", "tenabled", "low on", "but only", "ime out", "ive drivers", "pu arch", "un-supp", "un supp", "un impl", "bigger than", "500 ", " 502 ", " 503 ", " 504 ",
     "need", "uested", "deplet", "ran out", "is full", "was full", "short of", "lack of", "shortage", "low memory",
     "stuck", "unrespons", "disappear", "tdr ", "unrecov", "medout", "older than",
     "unsatisf", "was compiled", "und 0", "nyi", "broadcast", "errc", "watermark", "toobig", "is zero",
     "bably locked", "none is", "notfound", "was not", "coredump", "guilty", "innocent", "ce loss", "u recov",
-    "its depend", "gpudev", "evict", "oom:", "1.1 50", "1.1\" 50", "unresolv",
+    "its depend", "gpudev", "victed", "jetsam", "ispatched", "ng kernel", "ed working", "sus arr", "oom:", "1.1 50", "1.1\" 50", "unresolv",
     // Calls whose result may be a bare number.
     "vkal", "vkqueue", "vkwait", "vkcreate", "vkmap", "vkenum", "clenq", "clcreate", "clfinish", "clbuild",
     "clget", "damalloc", "cumem", "pmalloc", "chronize", "cuinit", "a_decode", "h_compute", "tus -", "tus 5",
@@ -54,8 +54,8 @@ const WORDS: &[&str] = &[
 #[rustfmt::skip]
 pub const SIGNAL_NAMES: &[&str] = &[
     "Speicherzugriffsfehler", "Abgebrochen", "Getötet", "Ungültiger Maschinenbefehl", "Bus-Zugriffsfehler",
-    "Erreur de segmentation", "Abandon", "Processus arrêté", "Instruction non permise", "Erreur du bus",
-    "Violación de segmento", "Abortado", "Terminado (killed)", "Instrucción ilegal",
+    "Erreur de segmentation", "Abandon", "Instruction non permise", "Erreur du bus",
+    "Violación de segmento", "Abortado", "Instrucción ilegal",
     "Errore di segmentazione", "Annullato", "Ucciso", "Istruzione non consentita",
     "Falha de segmentação", "Falta de segmentação", "Morto", "Instrução ilegal", "Erro no barramento",
     "Segmentatiefout", "Afgebroken", "Geëlimineerd", "Ongeldige instructie", "Busfout",
@@ -68,4 +68,7 @@ pub const SIGNAL_NAMES: &[&str] = &[
     "段错误", "已放弃", "已中止", "已杀死", "非法指令", "总线错误", "程式記憶體區段錯誤", "強制結束", "無效指令",
     "セグメンテーション違反", "セグメンテーションフォルト", "中止", "強制終了", "バスエラー",
     "세그멘테이션 오류", "중지됨", "죽었음", "명령어가 잘못됨", "버스 오류",
+    // Bash's notes of a core dump, which follow any signal's name.
+    "Speicherabzug geschrieben", "Speicherauszug erstellt", "`core' generado", "núcleo despejado",
+    "образ памяти сброшен на диск", "стек памяти сброшен на диск", "核心已转储", "核心已傾印", "コアダンプ",
 ];

@@ -109,15 +109,14 @@ fn is_numbered_source(line: &[u8], around: &[u8]) -> bool {
 
 /// Whether the text has the shape of a statement that raises, catches or tests for an error.
 fn is_statement(code: &[u8]) -> bool {
-    let callee = code.split(|&byte| byte == b'(').next().unwrap_or_default();
-    let logs = [&b"warn"[..], b".warning", b".error", b"print"];
-    if callee.len() < code.len() && !callee.contains(&b' ') {
-        return logs.iter().any(|name| callee.ends_with(name));
-    }
-    let Some(space) = code.iter().take(8).position(|&byte| byte == b' ') else {
+    let Some(end) = code.iter().position(|byte| matches!(byte, b' ' | b'(')) else {
         return false;
     };
-    let (keyword, rest) = (&code[..space], &code[space + 1..]);
+    let (keyword, rest) = (&code[..end], &code[end + 1..]);
+    if code[end] == b'(' {
+        let logs = [&b"warn"[..], b".warning", b".error", b"print"];
+        return logs.iter().any(|name| keyword.ends_with(name));
+    }
     let callee = rest.split(|&byte| byte == b' ').next().unwrap_or_default();
     match keyword {
         b"raise" => callee.contains(&b'('),

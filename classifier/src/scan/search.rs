@@ -1,6 +1,6 @@
 //! The quick search for needles, which sets the speed of a scan.
 //!
-//! Each position costs one multiplication and one look-up in a table of hashed four-byte starts,
+//! Every second position costs one multiplication and one look-up in a table of hashed four-byte windows,
 //! with no step that waits for the one before. That beats an automaton several times over.
 
 use std::ops::Range;
@@ -10,75 +10,99 @@ use crate::buckets::Buckets;
 use crate::in_place::filled_in_place;
 use crate::packed::{Packed, pack};
 
-/// 32 KiB, to stay in the first-level cache.
+/// A false alarm costs a mispredicted branch, which is dearer than a look-up in the second-level cache.
 const TABLE_BITS: u32 = 18;
 /// Positions that share one branch.
-const BLOCK: usize = u32::BITS as usize;
+const BLOCK: usize = 32;
 /// Makes letters small. It also folds a few signs together, which costs only a false alarm.
 const FOLD: u8 = 0x20;
+/// The bits of a window's first byte that do not count, so that "any byte" takes few entries there.
+const FIRST_FOLD: u8 = 0xf0;
+
+/// Where a needle may begin: one byte before a window, with it, or one byte after its start.
+const BEFORE: u8 = 1;
+const AT: u8 = 2;
+const AFTER: u8 = 4;
 
 static PACKED: Packed = pack!(NEEDLES);
 
-/// Whether a needle may begin with four bytes of each [`slot`].
-fn starts_table() -> &'static [bool; 1 << TABLE_BITS] {
-    filled_in_place!([bool; 1 << TABLE_BITS], [false; _], |table| {
+/// For each [`slot`], where a needle may begin near a window that has it.
+type WindowTable = [u8; 1 << TABLE_BITS];
+
+/// A needle is entered twice, since it may begin at a position that is looked at or at one that is not.
+fn window_table() -> &'static WindowTable {
+    filled_in_place!(WindowTable, [0; _], |table| {
+        let mut enter = |window, place| table[slot(window)] |= place;
         for needle in (0..const { NEEDLES.len() }).map(|index| PACKED.bytes(index)) {
-            for fourth in needle.get(3).map_or(b'a'..=b'z', |&byte| byte..=byte) {
-                table[slot([needle[0], needle[1], needle[2], fourth])] = true;
+            let (a, b, c) = (needle[0], needle[1], needle[2]);
+            match needle[3..] {
+                [] => (b'a'..=b'z')
+                    .chain([b' '])
+                    .for_each(|d| enter([a, b, c, d], AT)),
+                [d, ..] => enter([a, b, c, d], AT),
+            }
+            match needle[3..] {
+                [d, e, ..] => enter([b, c, d, e], BEFORE),
+                _ => (0..=!FIRST_FOLD).for_each(|any| enter([any, a, b, c], AFTER)),
             }
         }
     })
 }
 
 /// The needles, by their first three bytes.
-static BY_START: Buckets<256, { NEEDLES.len() }> = {
+static BY_START: Buckets<1024, { NEEDLES.len() }> = {
     let (mut hashes, mut index) = ([0; _], 0);
     while index < NEEDLES.len() {
         let needle = NEEDLES[index].as_bytes();
-        hashes[index] = slot([needle[0], needle[1], needle[2], 0]) as u16;
+        hashes[index] = slot([0, needle[0], needle[1], needle[2]]) as u16;
         index += 1;
     }
     Buckets::new(&hashes)
 };
 
 #[inline(always)]
-const fn slot(start: [u8; 4]) -> usize {
-    let folded = u32::from_le_bytes(start) | u32::from_le_bytes([FOLD; 4]);
+const fn slot(window: [u8; 4]) -> usize {
+    let folded = u32::from_le_bytes(window) | u32::from_le_bytes([FIRST_FOLD, FOLD, FOLD, FOLD]);
     (folded.wrapping_mul(0x9e37_79b1) >> (u32::BITS - TABLE_BITS)) as usize
 }
 
 fn begins_with_needle(text: &[u8]) -> bool {
     let &[a, b, c, ..] = text else { return false };
     let matches = |needle: &[u8]| {
-        needle.len() <= text.len() && needle.iter().zip(text).all(|(n, t)| n | FOLD == t | FOLD)
+        // Needles in one bucket start alike, and differ at their ends.
+        let mut pairs = needle.iter().zip(text).rev();
+        needle.len() <= text.len() && pairs.all(|(n, t)| n | FOLD == t | FOLD)
     };
-    let mut candidates = BY_START.get(slot([a, b, c, 0]));
+    let mut candidates = BY_START.get(slot([0, a, b, c]));
     candidates.any(|index| matches(PACKED.bytes(index)))
 }
 
 /// The first position in `starts` where a needle begins.
 pub(crate) fn find(text: &[u8], starts: Range<usize>) -> Option<usize> {
-    let (starts_table, mut at) = (starts_table(), starts.start);
+    let (table, mut at) = (window_table(), starts.start);
     while at + BLOCK <= starts.end
-        && let Some(block) = text[at..].first_chunk::<{ BLOCK + 3 }>()
+        && let Some(block) = text[at..].first_chunk::<{ BLOCK + 2 }>()
     {
-        let mut hits = 0u32;
-        for i in 0..BLOCK {
-            let start = block[i..].first_chunk().copied().unwrap_or_default();
-            hits = hits * 2 + u32::from(starts_table[slot(start)]);
+        // Each window gives three bits, which stand for three positions in a row.
+        let mut alarms = 0u64;
+        for i in (0..BLOCK / 2).rev() {
+            let window = block[2 * i..].first_chunk().copied().unwrap_or_default();
+            alarms = alarms * 8 + u64::from(table[slot(window)]);
         }
-
-        while hits != 0 {
-            let offset = hits.leading_zeros();
-            let hit = at + offset as usize;
-            if begins_with_needle(&text[hit..]) {
-                return Some(hit);
+        while alarms != 0 {
+            let bit = alarms.trailing_zeros() as usize;
+            let start = (at + bit / 3 * 2 + bit % 3).checked_sub(1);
+            if start.is_some_and(|it| it >= starts.start && begins_with_needle(&text[it..])) {
+                return start;
             }
-            hits ^= 1 << (u32::BITS - 1 - offset);
+            alarms &= alarms - 1;
         }
         at += BLOCK;
     }
-    (at..starts.end).find(|&at| begins_with_needle(&text[at..]))
+    (at.saturating_sub(1).max(starts.start)..starts.end).find(|&at| {
+        let may_begin = |&window: &[u8; 4]| table[slot(window)] & AT != 0;
+        text[at..].first_chunk().is_none_or(may_begin) && begins_with_needle(&text[at..])
+    })
 }
 
 #[cfg(test)]

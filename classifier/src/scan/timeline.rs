@@ -1,152 +1,13 @@
 //! Follows a run through its log, to tell the failure that ended it from those that it lived through.
 //!
-//! Failures that follow from one another make an [`Incident`]: an allocation fails, the model does not
-//! load, the process aborts. The last incident that was not overcome ended the run, and its first cause
-//! gives the class.
+//! The last [`Incident`] that was not overcome ended the run, and its first cause gives the class.
 
-use crate::classification::Excerpt;
+use super::incident::{Cause, FOLLOWED_LINES, Incident, MANY_LINES, is_severe};
 use crate::line::{Event, Failure, Finding, Gravity, Rank, Reading};
 use crate::{Class, Classification};
 
-/// After a failure, this many lines are all read, for signs that the program went on.
-const FOLLOWED_LINES: u64 = 200;
-
-/// After this many routine lines, the program has gone on from an error that was not fatal.
-const MANY_LINES: u32 = 8;
-
 /// A complaint within this many lines after a failure may explain it.
 const NEAR: u64 = 3;
-
-struct Cause {
-    class: Class,
-    /// The rank that a later finding has to exceed.
-    rank: Rank,
-    /// Its own rank, which is lower if its statement explains itself.
-    own_rank: Rank,
-    evidence: Excerpt,
-}
-
-impl Cause {
-    fn new(finding: &Finding<'_>, line: u64) -> Self {
-        Self {
-            class: finding.class,
-            rank: match finding.rank {
-                Rank::Message if finding.explains => Rank::Code,
-                rank => rank,
-            },
-            own_rank: finding.rank,
-            evidence: Excerpt::new(finding.level, finding.text, line),
-        }
-    }
-}
-
-/// A failure, with those that followed from it.
-struct Incident {
-    cause: Option<Cause>,
-    hint: Option<&'static str>,
-    /// That of its gravest failure.
-    gravity: Gravity,
-    /// The line that best shows an incident which has no cause.
-    gravest_line: u64,
-    last_line: u64,
-    /// Since its last failure: how many lines were routine, and how many showed work going on.
-    routine_lines: u32,
-    progress_lines: u32,
-    /// Whether the program has said that it retries or falls back.
-    handled: bool,
-}
-
-impl Incident {
-    fn new(line: u64) -> Self {
-        Self {
-            cause: None,
-            hint: None,
-            gravity: Gravity::Plain,
-            gravest_line: line,
-            last_line: line,
-            routine_lines: 0,
-            progress_lines: 0,
-            handled: false,
-        }
-    }
-
-    fn class(&self) -> Class {
-        self.cause.as_ref().map_or(Class::Failed, |it| it.class)
-    }
-
-    /// Programs seldom get past these causes, where they often probe for a device or a feature.
-    fn is_severe(&self) -> bool {
-        is_severe(self.class())
-    }
-
-    fn offer(&mut self, cause: Cause) {
-        if self
-            .cause
-            .as_ref()
-            .is_none_or(|it| it.rank < cause.own_rank)
-        {
-            self.cause = Some(cause);
-        }
-    }
-
-    /// Whether a new failure has nothing to do with this incident.
-    fn is_unrelated_to(&self, line: u64, failure: Failure, finding: Option<&Finding<'_>>) -> bool {
-        let other = finding.filter(|it| it.rank >= Rank::Weak && it.class != self.class());
-        let exact = other.is_some_and(|it| it.rank >= Rank::GenericType);
-        let fatal = failure.gravity >= Gravity::Fatal;
-        let explains_itself = exact || fatal && (other.is_some() || failure.has_other_reason);
-        let is_far = line - self.last_line > FOLLOWED_LINES;
-        let (routine, progress) = (self.routine_lines, self.progress_lines);
-        // Nothing works on a lost device, until the program has plainly started over.
-        if self.class() == Class::DeviceLost {
-            return explains_itself && (progress >= 3 || is_far);
-        } else if explains_itself && (progress > 0 || self.handled || is_far)
-            || progress > 0 && is_far
-        {
-            return true;
-        }
-        // Other threads and processes go on printing for a while after a fatal error.
-        match (self.gravity >= Gravity::Fatal, self.class()) {
-            (true, Class::OutOfMemory) => progress >= 3,
-            (true, _) => progress >= 3 || exact && routine >= MANY_LINES / 2,
-            (false, Class::OutOfMemory) => progress > 0 || exact && routine >= MANY_LINES / 2,
-            (false, _) => {
-                let graver = fatal || other.is_some_and(|it| is_severe(it.class));
-                progress > 0 || routine >= MANY_LINES || explains_itself && (routine > 0 || graver)
-            }
-        }
-    }
-
-    /// Whether this event shows that the program overcame the incident.
-    fn is_overcome_by(&self, event: Event) -> bool {
-        if self.gravity == Gravity::Crash || self.class() == Class::DeviceLost {
-            return false;
-        }
-        match (event, self.gravity) {
-            (Event::Fallback, Gravity::Plain | Gravity::Error) => self.routine_lines == 0,
-            (Event::Serving | Event::Success, _) if self.handled => true,
-            (Event::Serving | Event::Success, Gravity::Plain) => true,
-            // A lone "done" may come from a script that ignored the error.
-            (Event::Success, Gravity::Error) => {
-                !self.is_severe() || self.routine_lines + self.progress_lines > 1
-            }
-            // A server that goes on after it ran out of memory, with no word of how, may serve garbage.
-            (Event::Serving, Gravity::Error) => !self.is_severe(),
-            (Event::Note, Gravity::Plain | Gravity::Error) if !self.is_severe() => {
-                self.routine_lines > MANY_LINES / 2
-            }
-            (Event::Routine | Event::Note, gravity) => {
-                let was_probe = gravity == Gravity::Plain && !self.is_severe();
-                self.routine_lines >= MANY_LINES && (self.handled || was_probe)
-            }
-            _ => false,
-        }
-    }
-}
-
-fn is_severe(class: Class) -> bool {
-    matches!(class, Class::OutOfMemory | Class::DeviceLost)
-}
 
 /// A warning or a vague message. It is believed only if the run fails or ends right after it.
 struct Complaint {
@@ -156,14 +17,37 @@ struct Complaint {
     is_past: bool,
 }
 
+/// A statement that names a cause, and a retry or a fallback with it.
+struct Workaround {
+    cause: Cause,
+    event: Event,
+}
+
+impl Workaround {
+    /// Whether this failure shows that the program did not get past the cause after all.
+    fn was_in_vain(&self, line: u64, failure: Failure) -> bool {
+        let distance = line - self.cause.evidence.line;
+        match self.event {
+            // Right above a crash, the words may have been the message with which the program died.
+            Event::Fallback {
+                tries_next: false,
+                is_error,
+            } => {
+                let dies = failure.gravity == Gravity::Crash && (failure.gives_up || is_error);
+                dies && distance < NEAR && !is_severe(self.cause.class)
+            }
+            _ => failure.gives_up && distance <= u64::from(MANY_LINES),
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Timeline {
     incident: Option<Incident>,
     complaint: Option<Complaint>,
-    /// The cause of the last incident that was overcome.
+    /// The cause of the last incident that was overcome, for a text that is known to be a failure's.
     overcome: Option<Cause>,
-    /// The last cause that a retry or a fallback named. It counts if the program gives up soon after.
-    worked_around: Option<Cause>,
+    workaround: Option<Workaround>,
     /// The line of a traceback whose exception has not come yet.
     traceback: Option<u64>,
 }
@@ -193,14 +77,13 @@ impl Timeline {
     }
 
     /// The lines that the result may come to rest on, of those that were read so far.
-    pub fn key_lines(&self) -> [Option<u64>; 6] {
+    pub fn key_lines(&self) -> [Option<u64>; 5] {
         let line = |cause: &Cause| cause.evidence.line;
         [
             self.cause().map(line),
             self.incident.as_ref().map(|it| it.gravest_line),
             self.complaint.as_ref().map(|it| line(&it.cause)),
-            self.overcome.as_ref().map(line),
-            self.worked_around.as_ref().map(line),
+            self.workaround.as_ref().map(|it| line(&it.cause)),
             self.traceback,
         ]
     }
@@ -214,18 +97,14 @@ impl Timeline {
                 self.add_complaint(Cause::new(&finding, line), is_warning);
             }
             (Event::Traceback, _) => self.traceback = Some(line),
-            (Event::CausedBy, _) => {
-                if let Some(cause) = self.incident.as_mut().and_then(|it| it.cause.as_mut()) {
-                    cause.rank = cause.own_rank;
-                }
-            }
             (Event::Stop, _) => {}
             // An indented line goes on from the one above, as a stack or a list of details does.
             (Event::Routine, _) if statement.starts_with(b" ") || statement.starts_with(b"\t") => {}
             (Event::Routine | Event::Note, _) if self.traceback.is_some() => {}
             (event, finding) => {
                 if let Some(finding) = finding {
-                    self.worked_around = Some(Cause::new(&finding, line));
+                    let cause = Cause::new(&finding, line);
+                    self.workaround = Some(Workaround { cause, event });
                 }
                 self.go_on(event);
             }
@@ -263,12 +142,12 @@ impl Timeline {
         if incident.cause.is_none() && incident.hint.is_none() {
             incident.hint = crate::line::hint(statement);
         }
-        let last_handled = self.worked_around.take().or(self.overcome.take());
         let is_vague = finding.as_ref().is_none_or(|it| it.rank <= Rank::Weak);
-        if let Some(cause) = last_handled.filter(|_| failure.gives_up && is_vague)
-            && line - cause.evidence.line <= u64::from(MANY_LINES)
+        if let Some(workaround) = self.workaround.take()
+            && is_vague
+            && workaround.was_in_vain(line, failure)
         {
-            incident.offer(cause);
+            incident.offer(workaround.cause);
         }
         // Programs warn of what they lack at every start, but seldom of memory that ran out.
         let explains = |it: &mut Complaint| {
@@ -309,7 +188,9 @@ impl Timeline {
             return;
         };
         match event {
-            Event::Retry | Event::Fallback => incident.handled |= incident.routine_lines == 0,
+            Event::Retry | Event::Fallback { .. } => {
+                incident.handled |= incident.routine_lines == 0
+            }
             Event::Serving | Event::Success => incident.progress_lines += 1,
             _ => incident.routine_lines += 1,
         }

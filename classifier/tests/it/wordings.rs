@@ -173,6 +173,7 @@ fn plain_words_for_each_cause() {
         (Unsupported, "Roll not supported yet!\n  # axis=2"),
         (Unsupported, "node 3: UNSUPPORTED_NODE: false"),
         (Unsupported, "error: complex FFT NYI"),
+        (Unsupported, "Could not find any implementation for conv_3"),
         (InvalidArgument, "error: 6 is not a multiple of 4"),
         (Failed, "the upload did not complete"),
         (None, "E dnn.cc:1] Unable to register cuDNN factory"),

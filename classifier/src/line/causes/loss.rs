@@ -9,8 +9,7 @@ pub(super) const EXACT: &[&str] = &[
     "gpu page|memory|address|vm? reset|fault|crash|crashed|lockup|recovery",
     "gpu|device requires|needs a? reset",
     "gpu|device|driver ~ stopped responding",
-    "gpu timeout|watchdog error|fired|expired|occurred|detected|triggered",
-    "error gpu timeout|watchdog",
+    "gpu timeout|watchdog !set|is|of|value|limit|enabled|disabled !#",
     "device loss",
     "tdr detected|occurred|triggered",
     // CUDA and HIP, whose errors of this kind stay until the process ends.
@@ -63,5 +62,3 @@ pub(super) const EXACT: &[&str] = &[
     "causing prior excessive gpu errors",
     "failed|error impacting interactivity",
 ];
-
-pub(super) const VAGUE: &[&str] = &["gpu timeout !set|is|of|value|limit !#"];

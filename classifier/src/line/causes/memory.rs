@@ -23,6 +23,7 @@ pub(super) const EXACT: &[&str] = &[
     "exceeded its|the? memory|hbm|vmem|vram limit|capacity",
     "memory|vram limit? was? exceeded",
     "larger|bigger|greater than the? total? available|free|remaining|gpu|device ~ memory|vram|ram",
+    "more ~ memory|vram|ram ~ than is? available|free",
     "too large|big|little ~ memory|vram|ram",
     "not|t|unable|too large|big? to? fit ~ memory|vram|ram",
     "short|lack|shortage of ~ memory|vram|ram !barrier|barriers|bandwidth|mapping|support",
@@ -31,7 +32,6 @@ pub(super) const EXACT: &[&str] = &[
     "oom at|during|detected|occurred|when|while",
     "memory|vram|buffer|bytes|gib|mib|gb|mb|layout ~ cannot|not be allocated|reserved",
     "malloc|calloc|realloc|alloc|allocation|allocator|newbufferwithlength ~ returned|gave a? null|nullptr|nil",
-    "needs|need|requires|required|requested ~ gb|gib|mb|mib|bytes .. but only .. available|free|left",
     // Languages' runtimes.
     "bad alloc|allocation",
     "memory allocation of # bytes failed",
@@ -55,6 +55,8 @@ pub(super) const EXACT: &[&str] = &[
     "mem_buffer null failed",
     "too large for this? system",
     "not enough resources to load",
+    // transformers.
+    "modules are dispatched on the cpu",
     // vLLM and SGLang.
     "larger than .. stored in kv cache",
     "less than desired gpu memory utilization",
@@ -88,21 +90,20 @@ pub(super) const BROAD: &[&str] = &[
 
 pub(super) const VAGUE: &[&str] = &[
     "resource|resources is|are? exhausted",
-    "by|hit|to oom",
     "exceeds|exceed|exceeded|exceeding the|its|their? memory|heap usage? limit|threshold",
     "too large|big for this|the|your gpu|card",
 ];
 
 /// With a kill in the same statement, each of these is as good as an exact phrase.
 pub(super) const TOPIC: &[&str] = &[
-    "oom|lowmemorykiller|lmkd|earlyoom",
+    "oom|lowmemorykiller|lmkd|earlyoom|jetsam",
     "i lowmemorykiller",
     "insufficient resources",
     "exceeds|exceed|exceeded|exceeding ~ memory|heap|ram|vram|rss",
-    "memory|heap|vram budget|capacity|usage is|was? exceeded|above|over",
+    "memory|heap|vram budget|capacity|usage|use|quota is|was? too? exceeded|above|over|high",
     "memory|vram|ram is|was? too? low|pressure",
     "low on? memory|vram|ram",
-    "much|excessive|reclaim ~ memory|ram",
+    "much|excessive|reclaim|all ~ memory|ram",
     "due to memory",
     "above|over the|its memory limit|threshold",
     "tried|trying|attempting to allocate",

@@ -15,7 +15,6 @@ pub(super) const GROUPS: &[(Meaning, &[&str])] = &[
     (Cause(OutOfMemory, Vague), memory::VAGUE),
     (Cause(OutOfMemory, Topic), memory::TOPIC),
     (Cause(DeviceLost, Exact), loss::EXACT),
-    (Cause(DeviceLost, Vague), loss::VAGUE),
     (Cause(Unavailable, Exact), availability::EXACT),
     (Cause(Unavailable, Broad), availability::BROAD),
     (Cause(Unavailable, Vague), availability::VAGUE),

@@ -4,9 +4,7 @@ pub(super) const UNSUPPORTED: &[&str] = &[
     // Operations and types.
     "unsupported ~ op|ops|operation|operator|operators|dtype|type|types|datatype|format|architecture|arch|feature|layer|quantization|opset|toolchain",
     "op|operation|operator|dtype|architecture|architectures .. not currently|yet? supported|implemented",
-    "not currently? implemented for|on|yet",
-    "not yet implemented",
-    "not supported yet",
+    "not currently|yet? implemented for|on|yet",
     "not recognize this architecture",
     "unknown|unrecognized model|ggml|tensor|data|quantization|tokenizer? architecture|op|operator|type|dtype|quantization",
     "unknown pre tokenizer type",
@@ -14,6 +12,8 @@ pub(super) const UNSUPPORTED: &[&str] = &[
     "no available|suitable|valid kernel|kernels|engine|algorithm|attention",
     "unable|failed|cannot|not|t to? find|load|get a|an? valid? implementation|engine|kernel|op|operator|converter|lowering",
     "has no ~ implementation",
+    "unable|failed|error while? to? load|loading function",
+    "kernel not found for",
     "missing|unresolved custom? op|operator|kernel",
     "no execution plans support",
     "not a registered function op",
@@ -33,7 +33,6 @@ pub(super) const UNSUPPORTED: &[&str] = &[
     "kernel image is invalid",
     "invalid kernel file|image",
     "ptx jit compilation failed|was",
-    "ptx contains unsupported",
     "requires target sm_*",
     "not compatible with the|this current|version pytorch|of",
     "unable to find code object",
@@ -44,7 +43,6 @@ pub(super) const UNSUPPORTED: &[&str] = &[
     "not defined for option gpu name",
     // Vulkan, in the words of ash.
     "extension specified does not exist",
-    "feature|extension|format is? not available|present|supported",
 ];
 
 pub(super) const VAGUELY_UNSUPPORTED: &[&str] = &[
@@ -95,7 +93,6 @@ pub(super) const INVALID: &[&str] = &[
     "must|should match|have|be the size|existing|same",
     "expected all tensors to be on the same device",
     "parameter check failed",
-    "is invalid for input of size",
     "validation error vuid",
     "dimension|index|axis|memory ~ out of range|bounds",
     "out of memory range|bounds",
@@ -132,7 +129,6 @@ pub(super) const INVALID_TOPIC: &[&str] = &[
     "must|should be|have|match|equal|contain !installed|called|run|initialized|set",
     "expected|expects|expecting .. got|found|received|given",
     "too large|big|small|long|short|few",
-    "not less|greater|equal",
     "exceeds|exceed ~ limit",
     "missing|takes .. argument|arguments",
     "required input|inputs .. missing",

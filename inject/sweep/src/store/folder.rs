@@ -51,7 +51,9 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     {
         return Err(too_large());
     }
-    Ok(faultsweep_classifier::decode(&bytes).into_owned())
+    // Neither TOML nor JSON allows these. Without them, UTF-16 that has no byte order mark reads as ASCII.
+    let is_control = |c: char| c < ' ' && !c.is_ascii_whitespace();
+    Ok(faultsweep_classifier::decode(&bytes).replace(is_control, ""))
 }
 
 /// An output folder that this process alone writes to.
