@@ -169,6 +169,12 @@ typedef faultsweep_status (*faultsweep_callback)(void *data, struct faultsweep_r
 // A Win32 error or an `NTSTATUS`.
 #define FAULTSWEEP_API_WINDOWS 17
 
+// `aclError`, of Huawei's Ascend.
+#define FAULTSWEEP_API_ASCEND 18
+
+// The results of Rockchip's RKNN runtime.
+#define FAULTSWEEP_API_RKNN 19
+
 // The call did its job.
 #define FAULTSWEEP_OK 0
 

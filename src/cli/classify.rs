@@ -56,14 +56,18 @@ fn next_step(found: &Diagnosis) -> Option<&'static str> {
         (Class::OutOfMemory, _) if by_token => {
             "ask for less, release other charges first, or raise the pool's limit"
         }
-        (_, _) if by_token => "the pool refused by its own rules, so check its policy and when it is sealed",
+        (_, _) if by_token => {
+            "the pool refused by its own rules, so check its policy and when it is sealed"
+        }
         (Class::OutOfMemory, Some(Memory::Device)) => {
             "use a smaller batch, context or model, or free the device's memory of other processes"
         }
         (Class::OutOfMemory, Some(Memory::Host)) => {
             "use a smaller batch or model, or raise the memory limit of the machine, container or job"
         }
-        (Class::OutOfMemory, _) => "use a smaller batch, context or model, or make more memory available",
+        (Class::OutOfMemory, _) => {
+            "use a smaller batch, context or model, or make more memory available"
+        }
         (Class::DeviceLost, _) => {
             "restart the process, since its device context is gone; if this recurs, look for a faulty \
              kernel, and for resets in the system's log"
@@ -123,7 +127,10 @@ fn as_text(path: &Path, found: &Diagnosis) -> String {
         row("evidence", &format!("{words} ({})", evidence.level));
     }
     if let Some(hint) = classification.hint() {
-        row("hint", &format!("the failure says \"{hint}\", but has no token, code or known message"));
+        row(
+            "hint",
+            &format!("the failure says \"{hint}\", but has no token, code or known message"),
+        );
     }
     if let Some(memory) = found.memory {
         row("memory", &format!("{memory} memory ran out"));

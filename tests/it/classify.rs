@@ -65,7 +65,10 @@ fn a_line_is_shown_whole_and_as_text_and_a_very_long_one_near_its_evidence() {
     let ran = workdir.sh("faultsweep classify whole.log").exits(0);
     ran.says(&format!("line 1    {line}\\u{{7}}\n"));
 
-    workdir.write("long.log", "step ".repeat(100_000) + "out of memory at the end");
+    workdir.write(
+        "long.log",
+        "step ".repeat(100_000) + "out of memory at the end",
+    );
     let ran = workdir.sh("faultsweep classify long.log").exits(0);
     assert!(ran.stdout.len() < 5000, "{}", ran.stdout.len());
     ran.says("step out of memory at the end");
@@ -75,9 +78,12 @@ fn a_line_is_shown_whole_and_as_text_and_a_very_long_one_near_its_evidence() {
 fn an_empty_input_gets_a_warning_and_its_usual_result() {
     let workdir = Workdir::new();
     workdir.write("blank.log", "\r\n\n");
-    let ran = workdir.sh("faultsweep classify --json blank.log - </dev/null").exits(0);
+    let ran = workdir
+        .sh("faultsweep classify --json blank.log - </dev/null")
+        .exits(0);
     assert_eq!(ran.stdout.matches(r#""class":"none""#).count(), 2);
-    ran.says("blank.log is empty").says("standard input is empty");
+    ran.says("blank.log is empty")
+        .says("standard input is empty");
     let ran = workdir.sh("echo ready | faultsweep classify").exits(0);
     assert_eq!(ran.stderr, "");
 }

@@ -5,9 +5,6 @@ use crate::Class;
 use crate::classification::Excerpt;
 use crate::line::{Event, Failure, Finding, Gravity, Rank};
 
-/// After a failure, this many lines are all read, for signs that the program went on.
-pub(super) const FOLLOWED_LINES: u64 = 200;
-
 /// After this many routine lines, the program has gone on from an error that was not fatal.
 pub(super) const MANY_LINES: u32 = 8;
 
@@ -83,10 +80,11 @@ impl Incident {
         }
     }
 
-    /// Whether a new failure has nothing to do with this incident.
+    /// Whether a new failure has nothing to do with this incident. `is_far` tells that more lines have
+    /// passed than are followed.
     pub fn is_unrelated_to(
         &self,
-        line: u64,
+        is_far: bool,
         failure: Failure,
         finding: Option<&Finding<'_>>,
     ) -> bool {
@@ -94,7 +92,6 @@ impl Incident {
         let exact = other.is_some_and(|it| it.rank >= Rank::GenericType);
         let fatal = failure.gravity >= Gravity::Fatal;
         let explains_itself = exact || fatal && (other.is_some() || failure.has_other_reason);
-        let is_far = line - self.last_line > FOLLOWED_LINES;
         let (routine, progress) = (self.routine_lines, self.progress_lines);
         // Nothing works on a lost device, until the program has plainly started over.
         if self.class() == Class::DeviceLost {
@@ -127,7 +124,7 @@ impl Incident {
             (Event::Serving | Event::Success, Gravity::Plain) => true,
             // A lone "done" may come from a script that ignored the error.
             (Event::Success, Gravity::Error) => {
-                !self.is_severe() || self.routine_lines + self.progress_lines > 1
+                !self.is_severe() || self.routine_lines > 0 || self.progress_lines > 1
             }
             // A server that goes on after it ran out of memory, with no word of how, may serve garbage.
             (Event::Serving, Gravity::Error) => !self.is_severe(),

@@ -89,6 +89,7 @@ struct Scanner {
     /// How many line feeds precede `text[counted]`.
     line_feeds: u64,
     counted: usize,
+    last_line_read: u64,
     reader: Reader,
     quoted: QuotedCode,
     timeline: Timeline,
@@ -126,7 +127,12 @@ impl Scanner {
                 search::find(&self.text, self.searched..limit)
             };
             let Some(at) = next else { break };
-            let line = self.line_at(at);
+            let (last_line, line) = (self.last_line_read, self.line_at(at));
+            self.last_line_read = line;
+            if !follows {
+                self.timeline
+                    .pass_over(line.saturating_sub(last_line + 1), line);
+            }
             let around = at.saturating_sub(REACH)..self.text.len().min(at + REACH);
             let (before, after) = self.text[around.clone()].split_at(at - around.start);
             let start = match memchr::memrchr2(b'\n', b'\r', before) {

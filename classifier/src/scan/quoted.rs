@@ -43,7 +43,8 @@ impl QuotedCode {
         }
         let code = line.trim_ascii_start();
         self.in_function = (self.in_function || code.starts_with(b"def ") && code.contains(&b'('))
-            && (line.starts_with(b"    ") || line.starts_with(b">"));
+            && (line.starts_with(b"    ") || line.starts_with(b">"))
+            && !code.starts_with(b"E  ");
         self.in_function
             || in_traceback && (code.starts_with("│".as_bytes()) || is_notebook_frame(code))
             || is_numbered_source(line, around)

@@ -2,9 +2,16 @@
 //!
 //! The last [`Incident`] that was not overcome ended the run, and its first cause gives the class.
 
-use super::incident::{Cause, FOLLOWED_LINES, Incident, MANY_LINES, is_severe};
+use super::incident::{Cause, Incident, MANY_LINES, is_severe};
 use crate::line::{Event, Failure, Finding, Gravity, Rank, Reading};
 use crate::{Class, Classification};
+
+/// After a failure, this many statements are all read, for signs that the program went on.
+const FOLLOWED_LINES: u64 = 200;
+
+/// In all, this many are read for that reason, and beyond them one for so many lines of the log.
+const FREELY_FOLLOWED: u64 = 10_000;
+const ONE_FOLLOWED_IN: u64 = 128;
 
 /// A complaint within this many lines after a failure may explain it.
 const NEAR: u64 = 3;
@@ -50,6 +57,9 @@ pub(super) struct Timeline {
     workaround: Option<Workaround>,
     /// The line of a traceback whose exception has not come yet.
     traceback: Option<u64>,
+    /// How many statements were read since the last failure, and how many after any failure.
+    since_failure: u64,
+    followed: u64,
 }
 
 impl Timeline {
@@ -58,13 +68,27 @@ impl Timeline {
         self.cause().is_some_and(|cause| cause.rank == Rank::Token)
     }
 
-    /// Whether this line has to be read even if it holds no needle.
+    /// Whether the next statement, which is near this line, has to be read even if it holds no needle.
     pub fn follows(&self, line: u64) -> bool {
-        let last_failure = self.incident.as_ref().map(|it| it.last_line);
-        last_failure
-            .max(self.traceback)
-            .is_some_and(|last| line <= last + FOLLOWED_LINES)
+        let is_open = self.incident.is_some() || self.traceback.is_some();
+        is_open && self.since_failure < FOLLOWED_LINES && !self.is_flooded(line)
             || self.complaint.as_ref().is_some_and(|it| !it.is_past)
+    }
+
+    /// Whether so much has failed that to read what follows each failure would be to read everything.
+    fn is_flooded(&self, line: u64) -> bool {
+        self.followed > FREELY_FOLLOWED + line / ONE_FOLLOWED_IN
+    }
+
+    /// Takes lines that were not read, and that end before `line`.
+    pub fn pass_over(&mut self, lines: u64, line: u64) {
+        // A program that prints failures by the thousand, with other lines between, lives through them.
+        if self.is_flooded(line)
+            && let Some(incident) = &mut self.incident
+        {
+            let progress = u32::try_from(lines / NEAR).unwrap_or(u32::MAX);
+            incident.progress_lines = incident.progress_lines.saturating_add(progress);
+        }
     }
 
     /// The hint in the lines of the last failure.
@@ -89,14 +113,22 @@ impl Timeline {
     }
 
     pub fn add(&mut self, line: u64, statement: &[u8], reading: Reading<'_>) {
+        self.followed += u64::from(self.follows(line));
+        self.since_failure += 1;
         match (reading.event, reading.finding) {
             (Event::Failure(failure), finding) => {
-                self.add_failure(line, statement, failure, finding)
+                self.add_failure(line, statement, failure, finding);
+                self.since_failure = 0;
             }
             (Event::Complaint { is_warning }, Some(finding)) => {
                 self.add_complaint(Cause::new(&finding, line), is_warning);
             }
-            (Event::Traceback, _) => self.traceback = Some(line),
+            (Event::Traceback, _) => {
+                self.incident.take_if(|it| {
+                    self.since_failure >= FOLLOWED_LINES && it.class() != Class::DeviceLost
+                });
+                (self.traceback, self.since_failure) = (Some(line), 0);
+            }
             (Event::Stop, _) => {}
             // An indented line goes on from the one above, as a stack or a list of details does.
             (Event::Routine, _) if statement.starts_with(b" ") || statement.starts_with(b"\t") => {}
@@ -129,8 +161,9 @@ impl Timeline {
         if (self.incident.as_ref()).is_some_and(|it| it.last_line + 1 == line) {
             failure.gravity = failure.gravity.max(Gravity::Error);
         }
+        let is_far = self.since_failure >= FOLLOWED_LINES;
         self.incident
-            .take_if(|it| it.is_unrelated_to(line, failure, finding.as_ref()));
+            .take_if(|it| it.is_unrelated_to(is_far, failure, finding.as_ref()));
         let incident = self.incident.get_or_insert_with(|| Incident::new(line));
         if failure.gravity.min(Gravity::Fatal) > incident.gravity {
             incident.gravest_line = line;
@@ -191,8 +224,10 @@ impl Timeline {
             Event::Retry | Event::Fallback { .. } => {
                 incident.handled |= incident.routine_lines == 0
             }
-            Event::Serving | Event::Success => incident.progress_lines += 1,
-            _ => incident.routine_lines += 1,
+            Event::Serving | Event::Success => {
+                incident.progress_lines = incident.progress_lines.saturating_add(1)
+            }
+            _ => incident.routine_lines = incident.routine_lines.saturating_add(1),
         }
         if let Some(incident) = self.incident.take_if(|it| it.is_overcome_by(event)) {
             self.overcome = incident.cause.or(self.overcome.take());

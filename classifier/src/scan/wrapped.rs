@@ -5,20 +5,34 @@ use std::ops::Range;
 use crate::line::is_word_byte;
 
 /// A logger that wraps its messages indents their further lines at least this far.
-const INDENT: &[u8] = b"                ";
+const LEAST_INDENT: usize = 16;
+
+/// A message is wrapped over at most this many lines.
+const MOST_LINES: usize = 8;
 
 /// How much of a line's end and of the next line's start is read together.
 const BEFORE_SEAM: usize = 384;
 const AFTER_SEAM: usize = 128;
 
 /// Where the message starts of which the line at `start` is a part. Its log level stands there.
-pub(super) fn start_of_message(text: &[u8], mut start: usize) -> usize {
-    while text[start..].starts_with(INDENT)
-        && let [before @ .., b'\n'] = &text[..start]
-        && let previous = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1)
-        && previous < before.len()
-    {
-        start = previous;
+pub(super) fn start_of_message(text: &[u8], start: usize) -> usize {
+    let indent_of = |line: &[u8]| line.iter().take_while(|&&byte| byte == b' ').count();
+    let indent = indent_of(&text[start..]);
+    let Some(before) = text[..start]
+        .strip_suffix(b"\n")
+        .filter(|_| indent >= LEAST_INDENT)
+    else {
+        return start;
+    };
+    let mut line_start = start;
+    for line in before.rsplit(|&byte| byte == b'\n').take(MOST_LINES) {
+        line_start -= line.len() + 1;
+        if indent_of(line) != indent {
+            // The first line has its time and level where the others are blank.
+            let is_first = indent_of(line) < indent
+                && matches!(line.get(indent - 1..), Some([b' ', b'!'..=0xff, ..]));
+            return if is_first { line_start } else { start };
+        }
     }
     start
 }

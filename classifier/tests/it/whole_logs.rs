@@ -74,6 +74,28 @@ fn no_routine_passage_changes_the_class_of_what_follows() {
 }
 
 #[test]
+fn a_flood_of_errors_that_were_lived_through_does_not_hide_the_last_failure() {
+    let flood = ("RuntimeError: CUDA out of memory\n".to_owned() + &"a request came\n".repeat(12))
+        .repeat(1000);
+    check([
+        (Class::Failed, format!("{flood}Segmentation fault")),
+        (
+            Class::Unsupported,
+            format!("{flood}error: no kernel image\n  in layer 3\nAborted"),
+        ),
+    ]);
+}
+
+#[test]
+fn a_long_dump_does_not_part_a_cause_from_the_exit() {
+    let dump = "goroutine 7 [running]:\nmain.serve()\n".repeat(500);
+    check([(
+        Class::OutOfMemory,
+        format!("fatal error: out of memory\n{dump}exit status 2"),
+    )]);
+}
+
+#[test]
 fn a_known_failure_is_never_none() {
     for (_, log) in logs() {
         assert_ne!(classify(log).class(), Class::None, "{log}");

@@ -2,14 +2,14 @@
 
 pub(super) const EXACT: &[&str] = &[
     // No device.
-    "no ~ gpu|gpus|device|devices|adapter|adapters|accelerator|accelerators|platform|platforms|driver|drivers|icd|icds|backend|backends is|are|was|were? found|detected|available|discovered|present|installed|visible|loaded",
+    "no ~ gpu|gpus|npu|tpu|edgetpu|device|devices|adapter|adapters|accelerator|accelerators|platform|platforms|driver|drivers|icd|icds|backend|backends is|are|was|were? found|detected|available|discovered|present|installed|visible|loaded",
     "no compatible|suitable|usable|supported|available|visible|valid|capable|cuda|hip|rocm|vulkan|opencl|metal|sycl|nvidia|amd|xpu|webgpu ~ gpu|gpus|device|devices|adapter|adapters|accelerator|platform|platforms|driver|drivers",
     "no cuda|hip|rocm|vulkan|opencl ~ available|installed|found|detected",
     "no such device",
     "no device of requested type",
     "found no ~ driver|drivers|gpu|gpus|device|devices|adapter|adapters",
     "failed|unable|cannot|not|t to? find|found|detect|locate|infer|select ~ gpu|gpus|device|devices|adapter|adapters|driver|drivers|platform|platforms|icd",
-    "failed|unable|cannot|not|t to? get|request|open|acquire|obtain a|an|the|any? suitable? gpu|npu|device|gpudevice|gpuadapter|adapter|adapters !info|name|memory|properties|count|limits|features",
+    "failed|unable|cannot|not|t to? get|request|open|acquire|obtain a|an|the|any? suitable|cuda|vulkan|opencl|drm|rknn? gpu|npu|device|gpudevice|gpuadapter|adapter|adapters !info|name|memory|properties|count|limits|features",
     "gpu|gpus|device|devices|adapter|driver|cuda|vulkan|opencl|metal|rocm|hip|webgpu|mps|xpu loader|runtime|icd|ids? is|are|was? not available|found|detected|installed|loaded|present",
     "gpu|gpus|device|devices|adapter|driver|cuda|vulkan|opencl|metal|rocm|hip|webgpu|busy is|are|or? unavailable",
     "invalid device ordinal",

@@ -47,7 +47,7 @@ pub(super) const UNSUPPORTED: &[&str] = &[
 
 pub(super) const VAGUELY_UNSUPPORTED: &[&str] = &[
     "unsupported|unimplemented|nyi",
-    "not|t|no|un currently|yet|be|been|natively? supported|implemented|support",
+    "not|t|no|un currently|yet|be|been|have|natively? supported|implemented|support",
     "invalid or not? supported|unsupported",
     "feature|features|extension|extensions|required ~ not enabled|available",
     "only support|supports|supported",
