@@ -2,6 +2,7 @@
 
 mod amounts;
 mod causes;
+mod context;
 mod details;
 mod names;
 mod numbers;
@@ -245,7 +246,7 @@ fn weigh<'t>(survey: Survey, statement: Statement<'t, '_>, is_panic_message: boo
     let Some(best) = &survey.best else {
         return no_cause;
     };
-    if quiet && severity::tells_next_step(statement, best.words.end) {
+    if quiet && context::tells_next_step(statement, best.words.end) {
         return Reading::of(Event::FALLBACK);
     }
 

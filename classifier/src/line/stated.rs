@@ -1,7 +1,7 @@
 //! The status that a line states to a caller.
 
+use super::context::is_denied;
 use super::numbers;
-use super::severity::is_denied;
 use super::words::{Statement, keys};
 use crate::input::Cleaner;
 use crate::{Api, Status};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::names::{self, Name};
 use super::words::{Statement, Words};
-use super::{Event, amounts, numbers, pattern, severity};
+use super::{Event, amounts, context, numbers, pattern};
 use crate::{Class, Code, Level, classify_code};
 
 /// How surely a phrase shows its cause.
@@ -127,7 +127,7 @@ impl Survey {
         let mut at = 0;
         while at < statement.words.len() {
             let is_meant = |length: usize| {
-                !severity::is_denied(statement, at..at + length) && !statement.is_in_path(at)
+                !context::is_denied(statement, at..at + length) && !statement.is_in_path(at)
             };
             let (mut skip_to, mut signs, mut cause, mut causeless) = (at, 0, None, false);
             phrases.at(at, |meaning, length| match meaning {
@@ -143,7 +143,7 @@ impl Survey {
                 Meaning::Causeless => (skip_to, causeless) = (skip_to.max(at + length), true),
                 Meaning::Harmless => skip_to = skip_to.max(at + length),
                 Meaning::Advice => {
-                    skip_to = skip_to.max(severity::end_of_advice(statement, at + length));
+                    skip_to = skip_to.max(context::end_of_advice(statement, at + length));
                 }
                 Meaning::Guesses => skip_to = statement.words.len(),
             });
@@ -164,7 +164,7 @@ impl Survey {
             }
             match cause.filter(|&(_, length, _)| is_meant(length)) {
                 Some((_, _, Class::OutOfMemory))
-                    if severity::is_about_a_service(statement, at, around) =>
+                    if context::is_about_a_service(statement, at, around) =>
                 {
                     survey.add(Sign::Failure);
                 }
@@ -246,9 +246,9 @@ impl Survey {
         }
         let (class, grade) = match names::read(statement, at, parts) {
             None => return,
-            Some(_) if severity::is_denied(statement, at..at + 1) => return,
+            Some(_) if context::is_denied(statement, at..at + 1) => return,
             Some(Name::Exception) => return self.add(Sign::Failure),
-            Some(_) if severity::is_about_a_service(statement, at, around) => {
+            Some(_) if context::is_about_a_service(statement, at, around) => {
                 return self.add(Sign::Failure);
             }
             Some(Name::Generic(class)) => (class, Grade::Generic),

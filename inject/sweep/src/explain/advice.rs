@@ -79,6 +79,9 @@ pub(super) fn next_step(
         ProblemKind::WrongCause if location.is_python() && !trial.throw_frames.is_empty() => {
             format!("raise an exception whose type or message says \"{cause}\"")
         }
+        ProblemKind::WrongCause if location.in_try => {
+            format!("the `except` block around this line hides the cause; let the exception through, or say \"{cause}\" there")
+        }
         ProblemKind::UncaughtException if trial.signal.is_none() => format!("check the result of {call} before it is used, and {pass_on}"),
         ProblemKind::UncaughtException if function.starts_with("ggml_") && function.ends_with("graph_compute") => {
             let status = if class == Some(Class::OutOfMemory) { "ALLOC_FAILED" } else { "FAILED" };
