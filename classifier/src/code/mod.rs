@@ -77,11 +77,11 @@ impl Api {
     }
 
     fn code(self, index: usize) -> Code {
-        let (name, value, class) = table::row(index);
+        let (name, class) = table::name_and_class(index);
         Code {
             api: self,
             name,
-            value,
+            value: table::value(self, index),
             class,
         }
     }

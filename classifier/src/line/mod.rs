@@ -172,11 +172,12 @@ impl Reader {
 
 /// Whether `before` ends with the line that Rust prints above a panic's message.
 fn follows_panic(before: &[u8]) -> bool {
+    const HEADING: &[u8] = b"panicked at";
     let [.., b'0'..=b'9', b':'] = before.trim_ascii_end() else {
         return false;
     };
     let line = before.trim_ascii_end().rsplit(|&byte| byte == b'\n').next();
-    line.is_some_and(|line| memchr::memmem::find(line, b"panicked at").is_some())
+    line.is_some_and(|line| line.windows(HEADING.len()).any(|part| part == HEADING))
 }
 
 /// Reads the words that faultsweep itself puts into a failure, which nothing else in `text` weakens.

@@ -70,7 +70,7 @@ const SPELLINGS: &[(&str, &str)] = &[
 ];
 
 const LONGEST: usize = 80;
-const BUCKETS: usize = 1024;
+const BUCKETS: usize = 512;
 
 /// A name in small letters and without underscores, which all its spellings share.
 struct FoldedName {
@@ -118,10 +118,9 @@ static NAMES: Buckets<BUCKETS, { CODE_COUNT + UNNUMBERED.len() }> = {
 };
 
 fn name_at(index: usize) -> (&'static str, Class) {
-    index.checked_sub(CODE_COUNT).map_or_else(
-        || (table::row(index).0, table::row(index).2),
-        |index| UNNUMBERED[index],
-    )
+    index
+        .checked_sub(CODE_COUNT)
+        .map_or_else(|| table::name_and_class(index), |index| UNNUMBERED[index])
 }
 
 fn look_up(start: &str, rest: &[u8]) -> Option<Class> {

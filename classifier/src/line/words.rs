@@ -189,7 +189,7 @@ impl<'t, 'w> Statement<'t, 'w> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn push_word(text: &[u8], mut span: Range<usize>, words: &mut Words) {
     // A colour code that lost its escape byte, as in a pasted log, sticks to the next word.
     if text[span.start].is_ascii_digit() && matches!(text[..span.start], [.., b'[' | b';']) {

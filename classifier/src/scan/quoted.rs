@@ -1,7 +1,5 @@
 //! Recognises the frames and the source code that a traceback quotes. Neither is evidence.
 
-use memchr::memmem;
-
 /// What Python prints in each frame of a traceback. It is one of the needles.
 const FRAME: &str = "\", line ";
 
@@ -56,7 +54,7 @@ impl QuotedCode {
 fn frame_column(line: &[u8]) -> Option<usize> {
     let end =
         memchr::memchr_iter(b'"', line).find(|&at| line[at..].starts_with(FRAME.as_bytes()))?;
-    let column = memmem::rfind(&line[..end], b"File \"")?;
+    let column = (0..end).rfind(|&at| line[at..end].starts_with(b"File \""))?;
     // A log that has lost its line ends goes on after the frame.
     let rest = line[end..].split(|&byte| byte == b' ');
     (rest.count() <= 6 && !names_an_exception(&line[..column])).then_some(column)

@@ -50,7 +50,7 @@ fn window_table() -> &'static WindowTable {
 }
 
 /// The needles, by their first three bytes.
-static BY_START: Buckets<1024, { NEEDLES.len() }> = {
+static BY_START: Buckets<512, { NEEDLES.len() }> = {
     let (mut hashes, mut index) = ([0; _], 0);
     while index < NEEDLES.len() {
         let needle = NEEDLES[index].as_bytes();
