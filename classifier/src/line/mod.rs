@@ -202,7 +202,12 @@ fn weigh<'t>(survey: Survey, statement: Statement<'t, '_>, is_panic_message: boo
         .into_iter()
         .any(says);
     if says(Sign::Traceback) {
-        return Reading::of(Event::Traceback);
+        // A notebook puts the exception's type here, and a log that has lost its line ends all the rest.
+        let named = survey.best.as_ref().filter(|it| it.grade >= Grade::Generic);
+        return Reading {
+            event: Event::Traceback,
+            finding: named.map(|best| Finding::new(best, Rank::Weak, statement)),
+        };
     }
     if survey.best.is_none() && !fails && !crashed {
         return Reading::of(match survey.event_without_failure() {

@@ -123,10 +123,17 @@ impl Timeline {
             (Event::Complaint { is_warning }, Some(finding)) => {
                 self.add_complaint(Cause::new(&finding, line), is_warning);
             }
-            (Event::Traceback, _) => {
+            (Event::Traceback, finding) => {
                 self.incident.take_if(|it| {
                     self.since_failure >= FOLLOWED_LINES && it.class() != Class::DeviceLost
                 });
+                if finding.is_some() {
+                    let fatal = Failure {
+                        gravity: Gravity::Fatal,
+                        ..Failure::default()
+                    };
+                    self.add_failure(line, statement, fatal, finding);
+                }
                 (self.traceback, self.since_failure) = (Some(line), 0);
             }
             (Event::Stop, _) => {}

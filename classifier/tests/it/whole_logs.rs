@@ -143,6 +143,7 @@ fn the_memory_and_the_amount_are_given_where_the_log_says_so() {
         ("failed to allocate CUDA1 buffer of size 917504000", device, Some(917_504_000)),
         ("failed to allocate CUDA_Host buffer of size 4096", host, Some(4096)),
         ("failed to alloc 1,048,576 bytes on host: CUDA_ERROR_OUT_OF_MEMORY", host, Some(MIB)),
+        ("MemoryError  Traceback (most recent call last)\n\n\n\n\nMemoryError: Unable to allocate 1 MiB", host, Some(MIB)),
         ("cudaMallocHost failed: out of memory", host, None),
         ("vk::Device::allocateMemory: ErrorOutOfHostMemory", host, None),
         ("memory allocation of size 512 failed.\nvk::Device::allocateMemory: ErrorOutOfDeviceMemory", device, Some(512)),
