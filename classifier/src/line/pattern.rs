@@ -15,29 +15,37 @@
 //!
 //! The first element must be plain words, since phrases are looked up by it.
 
-use super::phrase_table::{Element, Kind, Table, bit};
+use super::phrase_table::{Element, Kind, Table, bit, first_bits};
 use super::survey::Meaning;
 use super::words::Word;
 
 /// How many of the words the elements take, if they match.
-fn length(table: &Table, elements: &[Element], words: &[Word]) -> Option<usize> {
-    let Some((element, elements)) = elements.split_first() else {
-        return Some(0);
-    };
-    let skip = |count: usize| Some(count + length(table, elements, words.get(count..)?)?);
-    let next_is_listed = || words.first().is_some_and(|word| table.lists(element, word));
-    match element.kind {
-        Kind::OneOf if next_is_listed() => skip(1),
-        Kind::Optional => {
-            let taken = if next_is_listed() { skip(1) } else { None };
-            taken.or_else(|| skip(0))
+fn length(table: &Table, mut elements: &[Element], words: &[Word]) -> Option<usize> {
+    let mut taken = 0;
+    while let Some(element) = elements.split_off_first() {
+        let next = words.get(taken);
+        let is_listed = || next.is_some_and(|word| table.lists(element, word));
+        let rest_from = |at: usize| Some(at + length(table, elements, words.get(at..)?)?);
+        match element.kind {
+            Kind::OneOf if is_listed() => taken += 1,
+            Kind::Number if next?.is_numeric() => taken += 1,
+            Kind::Optional if is_listed() => {
+                return rest_from(taken + 1).or_else(|| rest_from(taken));
+            }
+            Kind::Optional => {}
+            Kind::NoneOf if !is_listed() => {}
+            Kind::NoNumber if !next.is_some_and(Word::is_numeric) => {}
+            Kind::Gap(most) => {
+                let wanted = first_bits(elements);
+                let may_go_on =
+                    |&at: &usize| words.get(at).is_none_or(|it| bit(it.hash) & wanted != 0);
+                let ends = taken..words.len().min(taken + usize::from(most)) + 1;
+                return ends.filter(may_go_on).find_map(rest_from);
+            }
+            _ => return None,
         }
-        Kind::NoNumber if !words.first().is_some_and(Word::is_numeric) => skip(0),
-        Kind::NoneOf if !next_is_listed() => skip(0),
-        Kind::Number if words.first()?.is_numeric() => skip(1),
-        Kind::Gap(most) => (0..=words.len().min(most.into())).find_map(skip),
-        _ => None,
     }
+    Some(taken)
 }
 
 /// Finds phrases in one run of words.
@@ -65,12 +73,12 @@ impl<'w> Matcher<'w> {
             return;
         };
         let second = words.first().map_or(u64::MAX, |word| bit(word.hash));
-        for phrase in self.table.starting_with(*first, second) {
-            let elements = self.table.after_first(phrase);
+        for opening in self.table.starting_with(*first, second) {
+            let elements = self.table.rest_of(opening);
             if elements.iter().all(|it| it.may_match(self.present))
                 && let Some(length) = length(self.table, elements, words)
             {
-                found(phrase.meaning(), 1 + length);
+                found(opening.meaning(), 1 + length);
             }
         }
     }

@@ -123,38 +123,43 @@ impl Element {
     }
 }
 
+/// A phrase, with one of the words that it may start with.
 #[derive(Clone, Copy)]
-pub(super) struct Phrase {
-    index: u16,
-    elements: [u16; 2],
+pub(super) struct Opening {
+    /// The [`bit`]s of the words that may come second.
+    second_words: u64,
+    first_word: u16,
+    phrase: u16,
+    /// The elements after the first.
+    rest: [u16; 2],
 }
 
-impl Phrase {
+impl Opening {
+    const EMPTY: Self = Self {
+        second_words: 0,
+        first_word: 0,
+        phrase: 0,
+        rest: [0; 2],
+    };
+
     pub fn meaning(&self) -> Meaning {
-        MEANINGS[usize::from(self.index)]
+        MEANINGS[usize::from(self.phrase)]
     }
 }
 
 pub(super) struct Table {
-    phrases: [Phrase; SIZES.phrases],
     elements: [Element; SIZES.elements],
     choices: [Choice; SIZES.choices],
-    /// Each word that a phrase may start with, and that phrase.
-    openings: [[u16; 2]; SIZES.openings],
-    opening_hashes: [u16; SIZES.openings],
+    /// In the order of the phrases, with the hashes of their first words.
+    parsed: ([Opening; SIZES.openings], [u16; SIZES.openings]),
     by_first_word: Buckets<BUCKETS, { SIZES.openings }>,
-    /// For each opening, the [`bit`]s of the words that may come second. They are in the order of the
-    /// buckets, so that those of one word lie together.
-    second_words: [u64; SIZES.openings],
+    /// In the order of the buckets, so that those of one word lie together.
+    openings: [Opening; SIZES.openings],
     used: Counts,
 }
 
 impl Table {
     const EMPTY: Self = Self {
-        phrases: [Phrase {
-            index: 0,
-            elements: [0; 2],
-        }; _],
         elements: [Element {
             kind: Kind::Gap(0),
             choices: [0; 2],
@@ -164,10 +169,9 @@ impl Table {
             key: [0; _],
             open_bits: 0,
         }; _],
-        openings: [[0; 2]; _],
-        opening_hashes: [0; _],
+        parsed: ([Opening::EMPTY; _], [0; _]),
         by_first_word: Buckets::EMPTY,
-        second_words: [0; _],
+        openings: [Opening::EMPTY; _],
         used: NOTHING,
     };
 
@@ -178,20 +182,16 @@ impl Table {
 
     /// The phrases that start with `first`, and that may go on with a word whose [`bit`] is `second`.
     #[inline]
-    pub fn starting_with(&self, first: Word, second: u64) -> impl Iterator<Item = &Phrase> {
-        let places = self.by_first_word.places(first.hash.into());
-        let openings = &self.by_first_word.all()[places.clone()];
-        (self.second_words[places].iter().zip(openings))
-            .filter(move |&(&bits, _)| bits & second != 0)
-            .map(|(_, &opening)| self.openings[usize::from(opening)].map(usize::from))
-            .filter(move |&[word, _]| self.choices[word].matches(first.key))
-            .map(|[_, phrase]| &self.phrases[phrase])
+    pub fn starting_with(&self, first: Word, second: u64) -> impl Iterator<Item = &Opening> {
+        self.openings[self.by_first_word.places(first.hash.into())]
+            .iter()
+            .filter(move |it| it.second_words & second != 0)
+            .filter(move |it| self.choices[usize::from(it.first_word)].matches(first.key))
     }
 
     #[inline]
-    pub fn after_first(&self, phrase: &Phrase) -> &[Element] {
-        let [first, end] = phrase.elements.map(usize::from);
-        &self.elements[first + 1..end]
+    pub fn rest_of(&self, opening: &Opening) -> &[Element] {
+        &self.elements[opening.rest[0].into()..opening.rest[1].into()]
     }
 
     #[inline]
@@ -203,26 +203,31 @@ impl Table {
 
     #[cold]
     fn fill(&mut self) {
-        for index in 0..SIZES.phrases {
-            let first_element = self.used.elements as u16;
-            for (place, text) in TEXTS.bytes(index).split(|&byte| byte == b' ').enumerate() {
-                self.add_element(text, (place == 0).then_some(index as u16));
+        for phrase in 0..SIZES.phrases {
+            let first = self.used.elements;
+            for text in TEXTS.bytes(phrase).split(|&byte| byte == b' ') {
+                self.add_element(text);
             }
-            self.phrases[index] = Phrase {
-                index: index as u16,
-                elements: [first_element, self.used.elements as u16],
-            };
+            let [start, end] = self.elements[first].choices;
+            for first_word in start..end {
+                self.parsed.0[self.used.openings] = Opening {
+                    second_words: first_bits(&self.elements[first + 1..self.used.elements]),
+                    first_word,
+                    phrase: phrase as u16,
+                    rest: [first as u16 + 1, self.used.elements as u16],
+                };
+                let key = Key::from_le_bytes(self.choices[usize::from(first_word)].key);
+                self.parsed.1[self.used.openings] = hash(key);
+                self.used.openings += 1;
+            }
         }
-        self.by_first_word.fill(&self.opening_hashes);
-        for place in 0..SIZES.openings {
-            let [_, phrase] = self.openings[usize::from(self.by_first_word.all()[place])];
-            self.second_words[place] =
-                first_bits(self.after_first(&self.phrases[usize::from(phrase)]));
+        self.by_first_word.fill(&self.parsed.1);
+        for (opening, &index) in self.openings.iter_mut().zip(self.by_first_word.all()) {
+            *opening = self.parsed.0[usize::from(index)];
         }
     }
 
-    /// Adds an element, which may be the first of a phrase.
-    fn add_element(&mut self, text: &[u8], first_of: Option<u16>) {
+    fn add_element(&mut self, text: &[u8]) {
         let (kind, list): (_, &[u8]) = match text {
             b"#" => (Kind::Number, b""),
             b"!#" => (Kind::NoNumber, b""),
@@ -245,11 +250,6 @@ impl Table {
                 key: key.to_le_bytes(),
                 open_bits: 8 * open_bytes as u8,
             };
-            if let Some(phrase) = first_of {
-                self.openings[self.used.openings] = [self.used.choices as u16, phrase];
-                self.opening_hashes[self.used.openings] = hash(key);
-                self.used.openings += 1;
-            }
             self.used.choices += 1;
             bits |= stem.map_or(bit(hash(key)), |_| u64::MAX);
         }
@@ -264,7 +264,7 @@ impl Table {
 }
 
 /// The [`bit`]s of the words with which a match of these elements may start.
-fn first_bits(elements: &[Element]) -> u64 {
+pub(super) fn first_bits(elements: &[Element]) -> u64 {
     match elements {
         [first, ..] if first.kind == Kind::OneOf => first.bits,
         [first, rest @ ..] if first.kind == Kind::Optional => first.bits | first_bits(rest),

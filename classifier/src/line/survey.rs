@@ -220,6 +220,7 @@ impl Survey {
         }
     }
 
+    #[inline]
     fn read_code(
         &mut self,
         statement: Statement<'_, '_>,
@@ -228,22 +229,36 @@ impl Survey {
         parts: &mut Words,
     ) {
         if statement.words[at].is_numeric() {
-            let Some(code) = numbers::read(statement, at) else {
-                return;
-            };
-            // An OS error that names no cause is no evidence: it would silence a hint.
-            let class = classify_code(code.api, code.value);
-            let known = class != Class::Failed || Code::by_value(code.api, code.value).is_some();
-            if class != Class::None && known {
-                self.offer(Candidate {
-                    by_number: true,
-                    ..Candidate::new(class, Level::Code, Grade::Exact, code.words)
-                });
-            }
-            return;
-        } else if !statement.words[at].may_be_name {
-            return;
+            self.read_number(statement, at);
+        } else if statement.words[at].may_be_name {
+            self.read_name(statement, at, around, parts);
         }
+    }
+
+    #[inline(never)]
+    fn read_number(&mut self, statement: Statement<'_, '_>, at: usize) {
+        let Some(code) = numbers::read(statement, at) else {
+            return;
+        };
+        // An OS error that names no cause is no evidence: it would silence a hint.
+        let class = classify_code(code.api, code.value);
+        let known = class != Class::Failed || Code::by_value(code.api, code.value).is_some();
+        if class != Class::None && known {
+            self.offer(Candidate {
+                by_number: true,
+                ..Candidate::new(class, Level::Code, Grade::Exact, code.words)
+            });
+        }
+    }
+
+    #[inline(never)]
+    fn read_name(
+        &mut self,
+        statement: Statement<'_, '_>,
+        at: usize,
+        around: &[u8],
+        parts: &mut Words,
+    ) {
         let (class, grade) = match names::read(statement, at, parts) {
             None => return,
             Some(_) if context::is_denied(statement, at..at + 1) => return,

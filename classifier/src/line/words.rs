@@ -67,12 +67,13 @@ impl Word {
             masks
         };
         let mask = MASKS[span.len().min(size_of::<Key>())];
-        let bytes = match text[span.start..].first_chunk() {
-            Some(&wide) => Key::from_le_bytes(wide) & mask,
-            None => {
-                (text[span.clone()].iter().rev()).fold(0, |all, &byte| all << 8 | Key::from(byte))
+        let bytes = match (text[span.start..].first_chunk(), text.last_chunk()) {
+            (Some(&wide), _) => Key::from_le_bytes(wide),
+            (_, Some(&last)) => {
+                Key::from_le_bytes(last) >> (8 * (span.start + last.len() - text.len()))
             }
-        };
+            _ => (text[span.start..].iter().rev()).fold(0, |all, &byte| all << 8 | Key::from(byte)),
+        } & mask;
         let key = bytes | Key::from_le_bytes([0x20; 16]) & mask;
         Self {
             key,

@@ -10,8 +10,8 @@ use crate::buckets::Buckets;
 use crate::in_place::filled_in_place;
 use crate::packed::{Packed, pack};
 
-/// A false alarm costs a mispredicted branch, which is dearer than a look-up in the second-level cache.
-const TABLE_BITS: u32 = 18;
+/// A smaller table raises more false alarms, and a larger one has more pages than the processor keeps at hand.
+const TABLE_BITS: u32 = 17;
 /// Positions that share one branch.
 const BLOCK: usize = 32;
 /// Makes letters small. It also folds a few signs together, which costs only a false alarm.
@@ -26,15 +26,30 @@ const AFTER: u8 = 4;
 
 static PACKED: Packed = pack!(NEEDLES);
 
-/// For each [`slot`], where a needle may begin near a window that has it.
-type WindowTable = [u8; 1 << TABLE_BITS];
+struct Tables {
+    /// For each [`slot`], where a needle may begin near a window that has it.
+    windows: [u8; 1 << TABLE_BITS],
+    /// The needles, by their first three bytes. Most buckets are empty, which ends a false alarm at once.
+    by_start: Buckets<8192, { NEEDLES.len() }>,
+}
 
-/// A needle is entered twice, since it may begin at a position that is looked at or at one that is not.
-fn window_table() -> &'static WindowTable {
-    filled_in_place!(WindowTable, [0; _], |table| {
-        let mut enter = |window, place| table[slot(window)] |= place;
-        for needle in (0..const { NEEDLES.len() }).map(|index| PACKED.bytes(index)) {
+impl Tables {
+    fn get() -> &'static Self {
+        const EMPTY: Tables = Tables {
+            windows: [0; _],
+            by_start: Buckets::EMPTY,
+        };
+        filled_in_place!(Tables, EMPTY, Tables::fill)
+    }
+
+    /// A needle is entered twice, since it may begin at a position that is looked at or at one that is not.
+    fn fill(&mut self) {
+        let mut enter = |window, place| self.windows[slot(window)] |= place;
+        let mut starts = [0; _];
+        for (index, start) in starts.iter_mut().enumerate() {
+            let needle = PACKED.bytes(index);
             let (a, b, c) = (needle[0], needle[1], needle[2]);
+            *start = slot([0, a, b, c]) as u16;
             match needle[3..] {
                 [] => (b'a'..=b'z')
                     .chain([b' '])
@@ -46,19 +61,21 @@ fn window_table() -> &'static WindowTable {
                 _ => (0..=!FIRST_FOLD).for_each(|any| enter([any, a, b, c], AFTER)),
             }
         }
-    })
-}
-
-/// The needles, by their first three bytes.
-static BY_START: Buckets<512, { NEEDLES.len() }> = {
-    let (mut hashes, mut index) = ([0; _], 0);
-    while index < NEEDLES.len() {
-        let needle = NEEDLES[index].as_bytes();
-        hashes[index] = slot([0, needle[0], needle[1], needle[2]]) as u16;
-        index += 1;
+        self.by_start.fill(&starts);
     }
-    Buckets::new(&hashes)
-};
+
+    #[inline]
+    fn begins_with_needle(&self, text: &[u8]) -> bool {
+        let &[a, b, c, ..] = text else { return false };
+        let matches = |needle: &[u8]| {
+            // Needles in one bucket start alike, and differ at their ends.
+            let mut pairs = needle.iter().zip(text).rev();
+            needle.len() <= text.len() && pairs.all(|(n, t)| n | FOLD == t | FOLD)
+        };
+        let mut candidates = self.by_start.get(slot([0, a, b, c]));
+        candidates.any(|index| matches(PACKED.bytes(index)))
+    }
+}
 
 #[inline(always)]
 const fn slot(window: [u8; 4]) -> usize {
@@ -66,20 +83,10 @@ const fn slot(window: [u8; 4]) -> usize {
     (folded.wrapping_mul(0x9e37_79b1) >> (u32::BITS - TABLE_BITS)) as usize
 }
 
-fn begins_with_needle(text: &[u8]) -> bool {
-    let &[a, b, c, ..] = text else { return false };
-    let matches = |needle: &[u8]| {
-        // Needles in one bucket start alike, and differ at their ends.
-        let mut pairs = needle.iter().zip(text).rev();
-        needle.len() <= text.len() && pairs.all(|(n, t)| n | FOLD == t | FOLD)
-    };
-    let mut candidates = BY_START.get(slot([0, a, b, c]));
-    candidates.any(|index| matches(PACKED.bytes(index)))
-}
-
 /// The first position in `starts` where a needle begins.
 pub(crate) fn find(text: &[u8], starts: Range<usize>) -> Option<usize> {
-    let (table, mut at) = (window_table(), starts.start);
+    let (tables, mut at) = (Tables::get(), starts.start);
+    let begins_with_needle = |at: usize| tables.begins_with_needle(&text[at..]);
     while at + BLOCK <= starts.end
         && let Some(block) = text[at..].first_chunk::<{ BLOCK + 2 }>()
     {
@@ -87,12 +94,12 @@ pub(crate) fn find(text: &[u8], starts: Range<usize>) -> Option<usize> {
         let mut alarms = 0u64;
         for i in (0..BLOCK / 2).rev() {
             let window = block[2 * i..].first_chunk().copied().unwrap_or_default();
-            alarms = alarms * 8 + u64::from(table[slot(window)]);
+            alarms = alarms * 8 + u64::from(tables.windows[slot(window)]);
         }
         while alarms != 0 {
             let bit = alarms.trailing_zeros() as usize;
             let start = (at + bit / 3 * 2 + bit % 3).checked_sub(1);
-            if start.is_some_and(|it| it >= starts.start && begins_with_needle(&text[it..])) {
+            if start.is_some_and(|it| it >= starts.start && begins_with_needle(it)) {
                 return start;
             }
             alarms &= alarms - 1;
@@ -100,8 +107,8 @@ pub(crate) fn find(text: &[u8], starts: Range<usize>) -> Option<usize> {
         at += BLOCK;
     }
     (at.saturating_sub(1).max(starts.start)..starts.end).find(|&at| {
-        let may_begin = |&window: &[u8; 4]| table[slot(window)] & AT != 0;
-        text[at..].first_chunk().is_none_or(may_begin) && begins_with_needle(&text[at..])
+        let may_begin = |&window: &[u8; 4]| tables.windows[slot(window)] & AT != 0;
+        text[at..].first_chunk().is_none_or(may_begin) && begins_with_needle(at)
     })
 }
 
