@@ -57,6 +57,7 @@ impl Severity {
                 }
             }
             b"what" if statement.gap_after(at).starts_with(b"()") => Self::Exception,
+            b"Hint" if nth < 2 => Self::Hint,
             // NCCL has no higher level, and gives its errors this one.
             b"WARN" if statement.follows(at, keys!["nccl", "rccl"]) => Self::Unmarked,
             _ if word.is(WARNING) || text.ends_with(b"Warning") => Self::Warning,

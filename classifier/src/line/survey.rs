@@ -68,7 +68,7 @@ pub(super) enum Meaning {
     Harmless,
     /// The rest of the sentence is advice or a guess.
     Advice,
-    /// The rest of the statement is a list of guesses.
+    /// The rest of the statement is a list of guesses, or what a command searches for.
     Guesses,
 }
 

@@ -25,7 +25,7 @@ pub(super) const GROUPS: &[(Meaning, &[&str])] = &[
     (Causeless, CAUSELESS),
     (Harmless, HARMLESS),
     (Advice, ADVICE),
-    (Guesses, &["potential|possible|common|likely root? cause|causes|reason|reasons"]),
+    (Guesses, &["potential|possible|common|likely root? cause|causes|reason|reasons", "grep !memory", "docker|podman inspect"]),
 ];
 
 const FAILURE: &[&str] = &[
@@ -57,6 +57,7 @@ const FAILURE: &[&str] = &[
 
 const FATAL: &[&str] = &[
     "fatal|aborted|aborting|crashed|uncaught|unhandled",
+    "exception during processing",
     "http|status 1? 1? 500|502|503|504",
     // An access log of Gin, which Ollama uses.
     "500 .. post api|v1",
@@ -149,6 +150,9 @@ const HARMLESS: &[&str] = &[
     "squared|absolute|relative|standard|quantization|rounding|max|mean|avg|rms|abs|top1|top5 error",
     "on error|failure|oom",
     "fail fast|safe",
+    "throughput 0 0 tokens s",
+    "to complete",
+    "complete usage|list|log|stack",
     "out of memory handler|handling|callback|guard|protection|retries|recovery|tests|detection|policy",
     "on|when|against|for|about out of memory",
     "when|before ~ runs|run|running out of memory",
@@ -235,6 +239,7 @@ const SERVING: &[&str] = &[
     "listening|ready|serving|throughput|decoding|generating",
     "model|weights ~ loaded",
     "running on local|http|https",
+    "see the gui",
     "200 ok",
     "200 .. post",
     "post .. 200",
@@ -245,7 +250,10 @@ const SUCCESS: &[&str] = &[
     "built|generated|executed|compiled|took|takes in? #",
     "epoch|step|iteration|iter|batch # #? ok|loss|took",
     "epoch #",
-    "best|selected|chose|picked|fastest ~ config|tactic|kernel|algorithm|algo|candidate",
+    // A progress bar that is full.
+    "100 # # # # .. s|it",
+    "whisper_print_timings|llama_print_timings",
+    "best|selected|chose|picked|fastest ~ config|tactic|kernel|algorithm|algo|candidate|params",
     "tokens|tok|it per? s|second|sec",
     "exit|exited with? code|status 0",
 ];

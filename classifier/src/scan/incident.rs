@@ -8,6 +8,10 @@ use crate::line::{Event, Failure, Finding, Gravity, Rank};
 /// After this many routine lines, the program has gone on from an error that was not fatal.
 pub(super) const MANY_LINES: u32 = 8;
 
+/// Other threads and processes go on printing for a while after a fatal error. This many lines of
+/// progress are more than that.
+const STEADY_PROGRESS: u32 = 3;
+
 pub(super) struct Cause {
     pub class: Class,
     /// The rank that a later finding has to exceed.
@@ -95,20 +99,23 @@ impl Incident {
         let (routine, progress) = (self.routine_lines, self.progress_lines);
         // Nothing works on a lost device, until the program has plainly started over.
         if self.class() == Class::DeviceLost {
-            return explains_itself && (progress >= 3 || is_far);
+            return explains_itself && (progress >= STEADY_PROGRESS || is_far);
         } else if explains_itself && (progress > 0 || self.handled || is_far)
             || progress > 0 && is_far
         {
             return true;
         }
-        // Other threads and processes go on printing for a while after a fatal error.
         match (self.gravity >= Gravity::Fatal, self.class()) {
-            (true, Class::OutOfMemory) => progress >= 3,
-            (true, _) => progress >= 3 || exact && routine >= MANY_LINES / 2,
+            (true, Class::OutOfMemory) => progress >= STEADY_PROGRESS,
+            (true, _) => progress >= STEADY_PROGRESS || exact && routine >= MANY_LINES / 2,
             (false, Class::OutOfMemory) => progress > 0 || exact && routine >= MANY_LINES / 2,
             (false, _) => {
                 let graver = fatal || other.is_some_and(|it| is_severe(it.class));
-                progress > 0 || routine >= MANY_LINES || explains_itself && (routine > 0 || graver)
+                let has_own_reason = explains_itself || failure.has_other_reason;
+                progress > 0
+                    || routine >= MANY_LINES
+                    || has_own_reason && routine > 0
+                    || explains_itself && graver
             }
         }
     }
@@ -122,6 +129,7 @@ impl Incident {
             (Event::Fallback { .. }, Gravity::Plain | Gravity::Error) => self.routine_lines == 0,
             (Event::Serving | Event::Success, _) if self.handled => true,
             (Event::Serving | Event::Success, Gravity::Plain) => true,
+            (Event::Success, Gravity::Fatal) => self.progress_lines >= STEADY_PROGRESS,
             // A lone "done" may come from a script that ignored the error.
             (Event::Success, Gravity::Error) => {
                 !self.is_severe() || self.routine_lines > 0 || self.progress_lines > 1

@@ -27,12 +27,12 @@ const WORDS: &[&str] = &[
     "einval", "enosys", "notsup", "notimpl", "e_pointer", "nointerface", "0x80", "0xc0", "887a",
     "8007", "-2005", "-2147", "-1073", "32212", "returned", "returns", "result", "gave", "yielded", "no_slot",
     // Causes.
-    "out of", "out-of", "out_of", "outof", " oom", "oom ", "oom-", "oom_", "oomk", "(oom", "enough", "insuff", "xhaust", "no ", "more ",
+    "out of", "out-of", "out_of", "outof", " oom", "oom ", "oom-", "oom_", "oomk", "lyoom", "(oom", "enough", "insuff", "xhaust", "no ", "more ",
     "larger than", "longer than", "greater than", "less than", "smaller than", "lost", "hung",
     " hang", "_hang", "remov", "eset", "suspended", "lockup", "wedged", "illegal", "misalign", "uncorrectable",
     "destroyed", "xid ", "fallen", "cancelled", "responding", "unavail", "invalid", "unsupp", "unimpl",
     "unknown", "unrecog", "mismatch", "incompat", "incorrect", "inconsist", "missing",
-    "lacks", "only sup", "must ", "should ", "but got", "but expected", "but found", "but received", "expected all",
+    "lacks", "only sup", "guarantees", "must ", "should ", "but got", "but expected", "but found", "but received", "expected all",
     "undefined", "without", "stub lib", "grid lic", "dy in use", "is false", "quires", "quire ", "quired ",
     "nt capability", "misconfig", "ptx ", "dia driver", "xt length is", "noadapter", "nosuitable",
     "notcompiled", "was attempted", "xturing", "toolarge", "toosmall", "tenabled", "low on", "ime out", "ive drivers", "pu arch", "un-supp", "un supp", "un impl", "bigger than", "500 ", " 502 ", " 503 ", " 504 ",
@@ -46,7 +46,7 @@ const WORDS: &[&str] = &[
     "clget", "damalloc", "cumem", "pmalloc", "chronize", "cuinit", "a_decode", "h_compute", "tus -", "tus 5",
     "-1000",
     // A frame of a Python traceback, which may be followed by source code.
-    "\", line ",
+    "\", line ", "”, line ",
 ];
 
 /// The C library's names for SIGSEGV, SIGABRT, SIGKILL, SIGILL and SIGBUS. Shells print them in the user's

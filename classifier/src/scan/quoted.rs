@@ -1,8 +1,5 @@
 //! Recognises the frames and the source code that a traceback quotes. Neither is evidence.
 
-/// What Python prints in each frame of a traceback. It is one of the needles.
-const FRAME: &str = "\", line ";
-
 /// A numbered line belongs to a listing whose arrow points at most this many lines away.
 const LISTING_LINES: u32 = 40;
 
@@ -10,7 +7,8 @@ const LISTING_LINES: u32 = 40;
 pub(super) struct QuotedCode {
     /// The column at which the last line of a Python frame said `File`, while its source goes on.
     frame_column: Option<usize>,
-    follows_frame: bool,
+    /// Whether that line was the last, and had lost its indentation, as pasted text often has.
+    follows_flat_frame: bool,
     /// Whether pytest or the like is listing a whole function.
     in_function: bool,
 }
@@ -23,9 +21,10 @@ impl QuotedCode {
 
     /// Whether `line` is quoted. `around` is the text on both sides of it.
     pub fn holds(&mut self, line: &[u8], around: &[u8], in_traceback: bool) -> bool {
-        let follows_frame = std::mem::take(&mut self.follows_frame);
+        let follows_flat_frame = std::mem::take(&mut self.follows_flat_frame);
         if let Some(column) = frame_column(line) {
-            (self.frame_column, self.follows_frame) = (Some(column), true);
+            self.frame_column = Some(column);
+            self.follows_flat_frame = !line[..column].ends_with(b"  ");
             return true;
         }
         if let Some(column) = self.frame_column.take() {
@@ -35,7 +34,13 @@ impl QuotedCode {
             if kept_indentation && is_blank(column) {
                 self.frame_column = Some(column);
                 return true;
-            } else if follows_frame && column < 2 && !names_an_exception(line) {
+            }
+            let code = match line.split_at_checked(column) {
+                _ if column < 2 => Some(line),
+                Some(([.., b' '], code)) => Some(code),
+                _ => None,
+            };
+            if follows_flat_frame && code.is_some_and(|code| !names_an_exception(code)) {
                 return true;
             }
         }
@@ -52,9 +57,12 @@ impl QuotedCode {
 
 /// Where `File` stands in a line such as `File "app.py", line 3, in main`.
 fn frame_column(line: &[u8]) -> Option<usize> {
-    let end =
-        memchr::memchr_iter(b'"', line).find(|&at| line[at..].starts_with(FRAME.as_bytes()))?;
-    let column = (0..end).rfind(|&at| line[at..end].starts_with(b"File \""))?;
+    // A forum may have curled the quotes.
+    let has_at =
+        |at: usize, texts: [&str; 2]| texts.iter().any(|it| line[at..].starts_with(it.as_bytes()));
+    let mut quotes = memchr::memchr2_iter(b'"', "”".as_bytes()[0], line);
+    let end = quotes.find(|&at| has_at(at, ["\", line ", "”, line "]))?;
+    let column = (0..end).rfind(|&at| has_at(at, ["File \"", "File “"]))?;
     // A log that has lost its line ends goes on after the frame.
     let rest = line[end..].split(|&byte| byte == b' ');
     (rest.count() <= 6 && !names_an_exception(&line[..column])).then_some(column)

@@ -224,6 +224,8 @@ impl Timeline {
         if let Some(complaint) = &mut self.complaint {
             complaint.is_past = true;
         }
+        // Its exception was logged as a warning, or is missing.
+        self.traceback.take_if(|_| event == Event::Success);
         let Some(incident) = &mut self.incident else {
             return;
         };

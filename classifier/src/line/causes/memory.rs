@@ -75,7 +75,7 @@ pub(super) const EXACT: &[&str] = &[
 ];
 
 pub(super) const BROAD: &[&str] = &[
-    "failed|fail|fails|unable|failure to cuda|hip|host? allocate|alloc|malloc|calloc|reallocate|realloc|preallocate",
+    "failed|fail|fails|unable|failure to cuda|hip|host? allocate|alloc|malloc|calloc|reallocate|realloc|preallocate !tensors",
     "cannot|not|t allocate|alloc|malloc|reallocate",
     "error|failed while|when? allocating",
     "failed|unable|cannot|not|t to? reserve ~ memory|space|buffer|buffers|bytes|vram|graph|gib|mib|gb|mb",
@@ -92,6 +92,8 @@ pub(super) const VAGUE: &[&str] = &[
     "resource|resources is|are? exhausted",
     "exceeds|exceed|exceeded|exceeding the|its|their? memory|heap usage? limit|threshold",
     "too large|big for this|the|your gpu|card",
+    // TensorFlow Lite says this after any node that it cannot prepare.
+    "failed|unable to allocate tensors",
 ];
 
 /// With a kill in the same statement, each of these is as good as an exact phrase.

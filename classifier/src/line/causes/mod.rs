@@ -23,7 +23,10 @@ pub(super) const GROUPS: &[(Meaning, &[&str])] = &[
     (Cause(Unsupported, Vague), request::VAGUELY_UNSUPPORTED),
     (Cause(Unsupported, Topic), request::UNSUPPORTED_TOPIC),
     (Cause(InvalidArgument, Topic), request::INVALID_TOPIC),
-    (Cause(InvalidArgument, Generic), &["invalid argument"]),
+    (
+        Cause(InvalidArgument, Generic),
+        &["invalid argument", "api usage error"],
+    ),
     (Cause(InvalidArgument, Exact), request::INVALID),
     (Cause(InvalidArgument, Vague), request::VAGUELY_INVALID),
 ];

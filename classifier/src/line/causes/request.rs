@@ -8,7 +8,7 @@ pub(super) const UNSUPPORTED: &[&str] = &[
     "not recognize this architecture",
     "unknown|unrecognized model|ggml|tensor|data|quantization|tokenizer? architecture|op|operator|type|dtype|quantization",
     "unknown pre tokenizer type",
-    "no ~ implementation|kernel|importer|converter|opkernel|op|operator|lowering|schema was|is? found|registered|available|for",
+    "no ~ implementation|kernel|importer|converter|opkernel|op|operator|lowering|schema|rule was|is? found|registered|available|for",
     "no available|suitable|valid kernel|kernels|engine|algorithm|attention",
     "unable|failed|cannot|not|t to? find|load|get a|an? valid? implementation|engine|kernel|op|operator|converter|lowering",
     "has no ~ implementation",
@@ -21,6 +21,7 @@ pub(super) const UNSUPPORTED: &[&str] = &[
     "layer ~ not exists",
     "plugin|rule .. not found",
     "failed to legalize",
+    "only guarantees support",
     "architectures .. failed to be inspected",
     "cannot convert a mps tensor to",
     // TensorRT's parser prints the condition that failed, which looks like a flag that is off.
@@ -41,6 +42,7 @@ pub(super) const UNSUPPORTED: &[&str] = &[
     "minimum capability # current capability",
     "no such file or directory for gpu arch",
     "not defined for option gpu name",
+    "invalid value for gpu architecture",
     // Vulkan, in the words of ash.
     "extension specified does not exist",
 ];
@@ -102,21 +104,21 @@ pub(super) const INVALID: &[&str] = &[
     "maximum context length is",
     "prompt|input|sequence is? too long|large",
     "unknown|unrecognized|unexpected keyword? argument|arguments|option|flag",
+    "error while handling argument",
+    "following arguments are required",
 ];
 
 pub(super) const VAGUELY_INVALID: &[&str] = &[
     "invalid !memory|pointer|free|next|read|write|permissions|opcode|api|credentials|username",
     "mismatch|mismatched",
     "not|t match|satisfy",
-    "not a? valid|divisible|multiple",
+    "not a? valid|divisible|multiple|equal",
     "must be a|an? positive|greater|less|larger|smaller|divisible|multiple|between|one|equal|at|non|contiguous",
     "out of range|bounds",
     "exceeds|exceed ~ max*",
     "larger|greater|longer|bigger than ~ max*|limit",
     "missing required? input|inputs|argument|arguments|tensor|key|keys",
     "bad request|param|parameter|argument|value",
-    // TensorRT says this of a missing driver too, and goes on to say so.
-    "api usage error",
 ];
 
 pub(super) const INVALID_TOPIC: &[&str] = &[
@@ -125,6 +127,7 @@ pub(super) const INVALID_TOPIC: &[&str] = &[
     "wgpu|webgpu error validation error",
     // A number after these is only a dump of the operands.
     "shape|shapes|dimension|dimensions|dims !#",
+    "unknown|unrecognized language|value|name|key|mode|method|preset|sampler|command",
     "incompatible function|constructor? arguments",
     "must|should be|have|match|equal|contain !installed|called|run|initialized|set",
     "expected|expects|expecting .. got|found|received|given",
