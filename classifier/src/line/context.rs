@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::words::{Statement, keys};
+use super::words::{Key, Statement, Word, keys};
 
 /// The word after the sentence or clause that goes on at `from`.
 pub(super) fn end_of_advice(statement: Statement<'_, '_>, from: usize) -> usize {
@@ -82,6 +82,34 @@ fn is_unset_field(statement: Statement<'_, '_>, words: Range<usize>) -> bool {
     gap == b" "
         && (is_counter && is_value(next, keys!["0"])
             || is_value(next + 1, keys!["0"]) && assigns(next) && is_plural())
+}
+
+/// Whether the allocation that these words say failed is of something other than memory.
+pub(super) fn allocates_something_else(statement: Statement<'_, '_>, words: Range<usize>) -> bool {
+    #[rustfmt::skip]
+    const OTHERS: &[Key] = keys![
+        "register", "registers", "vgpr", "vgprs", "sgpr", "sgprs", "port", "ports", "nodeport", "ip", "address",
+        "addresses", "subnet", "vlan", "socket", "id", "ids", "identifier", "uid", "pid", "tty", "pty", "terminal",
+        "thread", "slot", "slots", "seat", "license", "licence", "lease", "inode", "disk", "irq", "job", "nodes",
+    ];
+    #[rustfmt::skip]
+    const MEMORY: &[Key] = keys![
+        "memory", "vram", "ram", "heap", "stack", "local", "space", "buffer", "buffers", "cache", "tensor", "bytes",
+        "kib", "mib", "gib", "kb", "mb", "gb",
+    ];
+    let joined = |at: usize| statement.gap_after(at) == b" ";
+    let before = (0..words.start).rev().take(2).take_while(|&at| joined(at));
+    let after = words.start + 1..statement.words.len().min(words.end + 12);
+    // In "the output for job 7" and "the output (slot 2)", the noun only says where.
+    let is_place = |at: usize| {
+        let is_numbered = statement.words.get(at + 1).is_some_and(Word::is_numeric);
+        at > words.end + 1 && is_numbered
+            || at > words.end && statement.follows(at, keys!["for", "on", "in"])
+    };
+    let mut near = before.chain(after);
+    near.clone()
+        .any(|at| statement.is(at, OTHERS) && !is_place(at))
+        && !near.any(|at| statement.is(at, MEMORY))
 }
 
 /// Whether the code at `at` is a web service's. gRPC and Google's APIs use the same words for a

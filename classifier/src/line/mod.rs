@@ -90,6 +90,8 @@ pub(crate) struct Failure {
     pub gives_up: bool,
     /// Whether it also speaks of a retry or a fallback, which only what follows can bear out.
     pub may_be_handled: bool,
+    /// Whether it is one attempt of several, so that any progress after it shows that the program went on.
+    pub is_attempt: bool,
 }
 
 /// What a statement says of the run.
@@ -235,6 +237,12 @@ fn weigh<'t>(survey: Survey, statement: Statement<'t, '_>, is_panic_message: boo
         return Reading { event, finding };
     }
     let quiet = matches!(severity, Severity::Warning | Severity::Info) && !certain;
+    let tells_next_step = || {
+        (survey.best.as_ref()).is_some_and(|it| context::tells_next_step(statement, it.words.end))
+    };
+    let may_go_on = severity == Severity::Error
+        && !says(Sign::Fatal)
+        && (says(Sign::Workaround) || tells_next_step());
     let failure = Event::Failure(Failure {
         gravity: match severity {
             _ if crashed => Gravity::Crash,
@@ -245,14 +253,15 @@ fn weigh<'t>(survey: Survey, statement: Statement<'t, '_>, is_panic_message: boo
         },
         has_other_reason: says(Sign::OtherReason) && survey.best.is_none(),
         gives_up: says(Sign::GivesUp),
-        may_be_handled: goes_on && !says(Sign::GivesUp),
+        may_be_handled: (goes_on || may_go_on) && !says(Sign::GivesUp),
+        is_attempt: says(Sign::Attempt) && !says(Sign::GivesUp),
     });
     let fails_aloud = crashed || fails && !quiet || is_error;
     let no_cause = Reading::of(if fails_aloud { failure } else { Event::Routine });
     let Some(best) = &survey.best else {
         return no_cause;
     };
-    if quiet && context::tells_next_step(statement, best.words.end) {
+    if quiet && tells_next_step() {
         return Reading::of(Event::FALLBACK);
     }
 

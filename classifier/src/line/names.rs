@@ -38,6 +38,7 @@ pub(super) const UNNUMBERED: &[(&str, Class)] = &[
     ("INVALID_ARGUMENT", InvalidArgument),
     ("IllegalArgumentException", InvalidArgument),
     ("OPERATION_FAILED", Failed),
+    ("INVALID_PROTOBUF", Failed),
 ];
 
 /// Statuses of Abseil and IREE that are plain words, and so are codes only in capitals.
@@ -50,12 +51,7 @@ const CAPITALS: &[(&[u8], Class)] = &[
 #[rustfmt::skip]
 const GENERIC_STATUSES: &[Key] = keys![
     "invalid_argument", "invalidargument", "invalid_graph", "out_of_range", "not_implemented", "unimplemented",
-    "unavailable",
-];
-#[rustfmt::skip]
-const GENERIC_TYPES: &[Key] = keys![
-    "invalidargumenterror", "illegalargumentexception", "outofrangeerror", "notimplementederror",
-    "unimplementederror", "unsupportedoperationexception", "notsupportedexception", "unavailableerror",
+    "unavailable", "unavailableerror",
 ];
 
 /// The start of another spelling, and the start of the name in our tables. Both are folded.
@@ -148,11 +144,13 @@ pub(super) fn read(statement: Statement<'_, '_>, at: usize, parts: &mut Words) -
     let name = read_name(statement, at, parts)?;
     let gap = statement.gap_after(at).trim_ascii();
     let heads_a_message = matches!(gap, [b':' | b';', ..] | [b']' | b')', b':', ..]);
+    let is_type =
+        statement.word(at).ends_with(b"Error") || statement.word(at).ends_with(b"Exception");
     Some(match name {
         Name::Code(class) if heads_a_message && statement.is(at, GENERIC_STATUSES) => {
             Name::Generic(class)
         }
-        Name::Code(class) if statement.is(at, GENERIC_TYPES) => Name::Generic(class),
+        Name::Code(class @ (InvalidArgument | Unsupported)) if is_type => Name::Generic(class),
         _ => name,
     })
 }

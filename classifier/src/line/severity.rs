@@ -26,7 +26,14 @@ const HINT: &[Key] = keys!["hint", "tip", "help", "usage", "suggestion"];
 
 impl Severity {
     pub fn of(statement: Statement<'_, '_>) -> Self {
-        let named = (0..statement.words.len())
+        // A supervisor relays what its child printed at a level of its own, which says nothing.
+        let relays = |&at: &usize| {
+            statement.is(at, keys!["stderr"]) && statement.before(at).ends_with(b": ")
+        };
+        let start = (0..statement.words.len())
+            .find(relays)
+            .map_or(0, |at| at + 1);
+        let named = (start..statement.words.len())
             .filter(|&at| !statement.words[at].is_numeric() && !statement.is_in_path(at));
         let mut levels = named.take(PREFIX_WORDS).enumerate();
         levels

@@ -47,6 +47,10 @@ pub(super) enum Sign {
     Fallback,
     /// The same, unless the statement says that it is an error.
     Workaround,
+    /// Words that tell of a retry, if they follow a failure on a line of their own.
+    Remedy,
+    /// This is one of several attempts, as an autotuner or a probe makes them.
+    Attempt,
     Serving,
     Success,
     /// The program tidies up, so that what it finishes is no success.
@@ -60,7 +64,7 @@ pub(super) enum Meaning {
     Says(Sign),
     /// A workaround if it opens a clause, as in "no BF16, using F16".
     Substitute,
-    /// A workaround only after a comma: a sentence that starts so is advice.
+    /// A workaround only after a comma, since a failure's own next sentence is advice. Elsewhere a remedy.
     Adjustment,
     /// A failure whose words sound like a cause, and are none.
     Causeless,
@@ -139,7 +143,8 @@ impl Survey {
                 Meaning::Adjustment if matches!(statement.before(at), [.., b',' | b';', b' ']) => {
                     signs |= 1 << Sign::Workaround as u32;
                 }
-                Meaning::Says(_) | Meaning::Substitute | Meaning::Adjustment => {}
+                Meaning::Adjustment => signs |= 1 << Sign::Remedy as u32,
+                Meaning::Says(_) | Meaning::Substitute => {}
                 Meaning::Causeless => (skip_to, causeless) = (skip_to.max(at + length), true),
                 Meaning::Harmless => skip_to = skip_to.max(at + length),
                 Meaning::Advice => {
@@ -148,7 +153,7 @@ impl Survey {
                 Meaning::Guesses => skip_to = statement.words.len(),
             });
             if causeless {
-                survey.add(Sign::Failure);
+                survey.add_other_failure();
             }
             if skip_to > at {
                 at = skip_to;
@@ -167,6 +172,11 @@ impl Survey {
                     if context::is_about_a_service(statement, at, around) =>
                 {
                     survey.add(Sign::Failure);
+                }
+                Some((Grade::Broad, length, Class::OutOfMemory))
+                    if context::allocates_something_else(statement, at..at + length) =>
+                {
+                    survey.add_other_failure();
                 }
                 Some((grade, length, class)) => {
                     survey.offer(Candidate::new(
@@ -205,6 +215,9 @@ impl Survey {
             (Sign::Shutdown, Event::Stop),
             (Sign::Success, Event::Success),
             (Sign::Serving, Event::Serving),
+            (Sign::Kill, Event::Routine),
+            (Sign::Workaround, Event::Retry),
+            (Sign::Remedy, Event::Retry),
         ];
         let first = events.into_iter().find(|&(sign, _)| self.says(sign));
         first.map_or(Event::Routine, |(_, event)| event)
@@ -212,6 +225,11 @@ impl Survey {
 
     fn add(&mut self, sign: Sign) {
         self.signs |= 1 << sign as u32;
+    }
+
+    fn add_other_failure(&mut self) {
+        self.add(Sign::Failure);
+        self.add(Sign::OtherReason);
     }
 
     fn offer(&mut self, candidate: Candidate) {

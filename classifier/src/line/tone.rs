@@ -17,6 +17,8 @@ pub(super) const GROUPS: &[(Meaning, &[&str])] = &[
     (Says(Retry), RETRY),
     (Says(Fallback), FALLBACK),
     (Says(Workaround), WORKAROUND),
+    (Says(Remedy), REMEDY),
+    (Says(Attempt), &["probe|probing|autotune|autotuner|autotuning|candidate|tactic", "config|plan|algo|algorithm|trial #"]),
     (Says(Serving), SERVING),
     (Says(Success), SUCCESS),
     (Says(Shutdown), &["shutdown|shutting|cleanup|cleaning|cleaned|teardown|unloaded|unloading|dump|wandb", "server process"]),
@@ -58,6 +60,7 @@ const FAILURE: &[&str] = &[
 const FATAL: &[&str] = &[
     "fatal|aborted|aborting|crashed|uncaught|unhandled",
     "exception during processing",
+    "exception type|message",
     "http|status 1? 1? 500|502|503|504",
     // An access log of Gin, which Ollama uses.
     "500 .. post api|v1",
@@ -109,14 +112,14 @@ const KILL: &[&str] = &[
     "oom|lowmemorykiller|lmkd kill|event !disable",
     "invoked|by the|kernel? oom killer",
     "sending sigterm|sigkill",
+    "stopped the? task|job|process|container|worker",
+    "memorystatus killing*",
     "pod|container|job|reason|status ~ evicted",
     // Android's log puts the level before the tag, like a path.
     "i lowmemorykiller",
 ];
 
 const CAUSELESS: &[&str] = &[
-    "failed|unable|cannot|not|t to? allocate a|an|the? new|free|kv|tcp|network|unique? thread|port|ports|ip|address|tty|pty|id|socket|slot !local|stack|buffer|memory|space",
-    "register|registers|vgpr|sgpr|port|address allocation|alloc has? failed|failure|error",
     "cannot allocate memory in static tls",
     "free|munmap_chunk|realloc|malloc|malloc_consolidate invalid",
     "invalid state|character|token|url|syntax|back",
@@ -124,6 +127,7 @@ const CAUSELESS: &[&str] = &[
     "invalid|bad model|gguf? magic|header|file|json|load !descriptor",
     "invalid rknn|onnx|gguf|model format",
     "headertoolarge",
+    "salloc|srun|sbatch error unable to allocate resources",
 ];
 
 const OTHER_REASON: &[&str] = &[
@@ -137,9 +141,9 @@ const OTHER_REASON: &[&str] = &[
     "unsupported",
     "not supported|implemented",
     "invalid argument|size|alignment|flags|usage|type|handle|device|context",
-    "registers|vgprs|sgprs",
-    "vector|scalar|physical register",
-    "register count|pressure|file|limit|spill|spills",
+    "not initialized|initialised",
+    "disk quota exceeded",
+    "corrupt|corrupted",
     "unknown|initialization error",
     "vk_error_unknown|errorunknown|cuda_error_unknown|cudaerrorunknown|hiperrorunknown",
     "filenotfounderror|keyerror|nameerror|syntaxerror|modulenotfounderror|permissionerror|zerodivisionerror",
@@ -190,7 +194,8 @@ const ADVICE: &[&str] = &[
     "rather than",
     "no sign|signs|evidence|trace of",
     "checking|watching|testing for",
-    "using .. may|might|can|could help|reduce|avoid|fix",
+    "using|reducing|lowering|splitting|offloading|disabling|switching .. may|might|can|could|should help|reduce|avoid|fix",
+    "try|run it? again",
     "when|should you",
 ];
 
@@ -235,11 +240,20 @@ const WORKAROUND: &[&str] = &[
     "allocate ~ of? pinned",
 ];
 
+const REMEDY: &[&str] = &[
+    "evicted|flushed|rebuilt|rebuilding|recreated|recreating|resuming|restored|again|fits|settled",
+    "fresh|new device|adapter|context",
+    "moving ~ next",
+    "using ~ cpu|batch|smaller",
+    "cpu ~ instead",
+];
+
 const SERVING: &[&str] = &[
     "listening|ready|serving|throughput|decoding|generating",
     "model|weights ~ loaded",
     "running on local|http|https",
     "see the gui",
+    "accepting connections|requests",
     "200 ok",
     "200 .. post",
     "post .. 200",
@@ -249,11 +263,11 @@ const SUCCESS: &[&str] = &[
     "done|finished|completed|complete|succeeded|success|successfully|passed|wrote|saved",
     "built|generated|executed|compiled|took|takes in? #",
     "epoch|step|iteration|iter|batch # #? ok|loss|took",
-    "epoch #",
+    "epoch|loss|accuracy #",
     // A progress bar that is full.
     "100 # # # # .. s|it",
     "whisper_print_timings|llama_print_timings",
-    "best|selected|chose|picked|fastest ~ config|tactic|kernel|algorithm|algo|candidate|params",
+    "best|selected|chose|chosen|keeping|picked|fastest ~ config|tactic|kernel|algorithm|algo|candidate|params|plan",
     "tokens|tok|it per? s|second|sec",
     "exit|exited with? code|status 0",
 ];

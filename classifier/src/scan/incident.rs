@@ -49,6 +49,8 @@ pub(super) struct Incident {
     pub progress_lines: u32,
     /// Whether the program has said that it retries or falls back.
     pub handled: bool,
+    /// Whether its last failure was one attempt of several.
+    pub is_attempt: bool,
 }
 
 impl Incident {
@@ -62,6 +64,7 @@ impl Incident {
             routine_lines: 0,
             progress_lines: 0,
             handled: false,
+            is_attempt: false,
         }
     }
 
@@ -122,12 +125,16 @@ impl Incident {
 
     /// Whether this event shows that the program overcame the incident.
     pub fn is_overcome_by(&self, event: Event) -> bool {
-        if self.gravity == Gravity::Crash || self.class() == Class::DeviceLost {
+        if self.gravity == Gravity::Crash {
             return false;
+        } else if self.class() == Class::DeviceLost {
+            return self.handled && event == Event::Success;
         }
         match (event, self.gravity) {
-            (Event::Fallback { .. }, Gravity::Plain | Gravity::Error) => self.routine_lines == 0,
-            (Event::Serving | Event::Success, _) if self.handled => true,
+            (Event::Fallback { .. }, Gravity::Plain | Gravity::Error) => {
+                self.routine_lines == 0 || !self.is_severe() && self.routine_lines < MANY_LINES / 2
+            }
+            (Event::Serving | Event::Success, _) if self.handled || self.is_attempt => true,
             (Event::Serving | Event::Success, Gravity::Plain) => true,
             (Event::Success, Gravity::Fatal) => self.progress_lines >= STEADY_PROGRESS,
             // A lone "done" may come from a script that ignored the error.
@@ -136,6 +143,9 @@ impl Incident {
             }
             // A server that goes on after it ran out of memory, with no word of how, may serve garbage.
             (Event::Serving, Gravity::Error) => !self.is_severe(),
+            (Event::Note, Gravity::Plain | Gravity::Error) if self.handled => {
+                self.routine_lines > 1
+            }
             (Event::Note, Gravity::Plain | Gravity::Error) if !self.is_severe() => {
                 self.routine_lines > MANY_LINES / 2
             }

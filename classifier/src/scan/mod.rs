@@ -158,7 +158,7 @@ impl Scanner {
         if let Some(reading) = line::read_token(statement) {
             return timeline.add(line, statement, reading);
         }
-        if (self.quoted).holds(statement, around, timeline.is_in_traceback()) {
+        if (self.quoted).holds(around, range.clone(), timeline.is_in_traceback()) {
             return;
         }
         let message = wrapped::start_of_message(around, range.start)..range.end;

@@ -178,7 +178,7 @@ impl Timeline {
         incident.gravity = incident.gravity.max(failure.gravity);
         incident.last_line = line;
         (incident.routine_lines, incident.progress_lines) = (0, 0);
-        incident.handled = failure.may_be_handled;
+        (incident.handled, incident.is_attempt) = (failure.may_be_handled, failure.is_attempt);
         if incident.cause.is_none() && incident.hint.is_none() {
             incident.hint = crate::line::hint(statement);
         }

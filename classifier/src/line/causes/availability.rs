@@ -6,6 +6,7 @@ pub(super) const EXACT: &[&str] = &[
     "no compatible|suitable|usable|supported|available|visible|valid|capable|cuda|hip|rocm|vulkan|opencl|metal|sycl|nvidia|amd|xpu|webgpu ~ gpu|gpus|device|devices|adapter|adapters|accelerator|platform|platforms|driver|drivers",
     "no cuda|hip|rocm|vulkan|opencl ~ available|installed|found|detected",
     "no such device",
+    "you need a gpu",
     "only supported with gpus no gpus found",
     "no device of requested type",
     "found no ~ driver|drivers|gpu|gpus|device|devices|adapter|adapters",

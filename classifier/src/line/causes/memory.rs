@@ -14,7 +14,7 @@ pub(super) const EXACT: &[&str] = &[
     "memory|vram|ram ran out",
     "memory|vram|ram is|was full",
     "exhausted all|the? available|gpu|device? memory|vram",
-    "no more|free|available|device|gpu? memory|vram|ram is? available|left|for|remains|remaining",
+    "no|negligible more|free|available|device|gpu? memory|vram|ram is? available|left|for|remains|remaining",
     "no available|free|more|sufficient device|gpu? memory !slot|slots",
     "no|enough|of room|space ~ in|on ~ vram|memory|gpu|heap",
     "cannot|t|not allocate|enlarge memory",
@@ -39,6 +39,7 @@ pub(super) const EXACT: &[&str] = &[
     "allocerror|tryreserveerror|buffertoobig",
     // The operating systems. The topics below also cover their kills.
     "oom_kill|oom_reaper|oomkilled",
+    "memorystatus killing*",
     "killed by ~ out of memory",
     "paging file is too small",
     "not enough storage is available to process|complete",
@@ -83,6 +84,7 @@ pub(super) const BROAD: &[&str] = &[
     "allocation|alloc|malloc|calloc|realloc|cudamalloc|cudamallochost|cudahostalloc|cudamallocasync|cudamallocmanaged|hipmalloc|hiphostmalloc|hipmallocmanaged|aclrtmalloc|rtmalloc|cumemalloc|cumemcreate|vkallocatememory|posix_memalign|aligned_alloc|virtualalloc has|still|also? failed|failure|fail !non",
     "allocation|alloc|malloc error !for",
     "allocation|alloc|malloc of|for .. failed",
+    "malloc|calloc|realloc|cudamalloc|hipmalloc # #? failed",
     "allocating|allocation .. did not succeed",
     "allocating|malloc ~ bytes|kib|mib|gib|mb|gb|memory|buffer failed|fail",
     "failed|unable to get|obtain|acquire|commit|apply enough|more|device|gpu|host|for? memory !info|properties|type|usage|requirements",
@@ -108,6 +110,7 @@ pub(super) const TOPIC: &[&str] = &[
     "too much ~ memory|ram",
     "using|used|use all|excessive ~ memory|ram",
     "due to memory",
-    "above|over the|its memory limit|threshold",
+    "above|over|reaching|reached|hit ~ memory usage? limit|threshold",
+    "to free|reclaim up? memory|ram|vram",
     "tried|trying|attempting to allocate",
 ];

@@ -40,7 +40,7 @@ pub(super) const UNSUPPORTED: &[&str] = &[
     "only supported|supports ~ gpus|gpu|devices",
     "requires|require|needs ~ compute capability",
     "minimum capability # current capability",
-    "no such file or directory for gpu arch",
+    "for gpu arch gfx*",
     "not defined for option gpu name",
     "invalid value for gpu architecture",
     // Vulkan, in the words of ash.
