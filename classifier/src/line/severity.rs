@@ -76,15 +76,14 @@ impl Severity {
             [letter, date @ ..]
                 if nth < 2
                     && matches!(date.len(), 0 | 4 | 8)
-                    && date.iter().all(u8::is_ascii_digit) =>
+                    && date.iter().all(u8::is_ascii_digit)
+                    && !statement.gap_after(at).starts_with(b":\\") =>
             {
                 match letter {
                     b'F' => Self::Exception,
                     b'E' => Self::Error,
                     b'W' => Self::Warning,
-                    b'I' | b'D' if nth == 0 && !statement.gap_after(at).starts_with(b":\\") => {
-                        Self::Info
-                    }
+                    b'I' | b'D' if nth == 0 => Self::Info,
                     _ => return None,
                 }
             }

@@ -230,6 +230,7 @@ impl Survey {
     fn add_other_failure(&mut self) {
         self.add(Sign::Failure);
         self.add(Sign::OtherReason);
+        self.best.take_if(|best| best.grade == Grade::Topic);
     }
 
     fn offer(&mut self, candidate: Candidate) {

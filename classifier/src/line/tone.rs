@@ -83,6 +83,8 @@ const GIVES_UP: &[&str] = &[
 const CRASH: &[&str] = &[
     "segmentation fault|violation",
     "stack traceback",
+    // A frame of a debugger's backtrace.
+    "in abort|__gi_abort|ggml_abort",
     "segfault|sigsegv|sigabrt|sigbus|sigill|sigfpe|sigkill|exc_bad_access|panic|panicked|ggml_assert",
     "core|code dumped",
     "bus error",
@@ -127,6 +129,21 @@ const CAUSELESS: &[&str] = &[
     "invalid|bad model|gguf? magic|header|file|json|load !descriptor",
     "invalid rknn|onnx|gguf|model format",
     "headertoolarge",
+    "invalid ~ byte|multibyte",
+    // Nor is a programming error.
+    "keyerror",
+    "tuple|list|string|assignment index out of range",
+    "indexerror index|invalid !out .. bounds|tensor",
+    "unexpected keyword argument",
+    "missing|takes .. positional|keyword",
+    "not supported between instances",
+    "unsupported operand",
+    "values to unpack",
+    "substring not found",
+    "empty sequence|iterable",
+    // vLLM says these after its engine has died of something else.
+    "zmqerror operation not supported",
+    "failed to be inspected",
     "salloc|srun|sbatch error unable to allocate resources",
 ];
 
@@ -146,7 +163,7 @@ const OTHER_REASON: &[&str] = &[
     "corrupt|corrupted",
     "unknown|initialization error",
     "vk_error_unknown|errorunknown|cuda_error_unknown|cudaerrorunknown|hiperrorunknown",
-    "filenotfounderror|keyerror|nameerror|syntaxerror|modulenotfounderror|permissionerror|zerodivisionerror",
+    "filenotfounderror|nameerror|syntaxerror|modulenotfounderror|permissionerror|zerodivisionerror",
 ];
 
 const HARMLESS: &[&str] = &[
@@ -173,6 +190,7 @@ const HARMLESS: &[&str] = &[
     "cannot decode batches with this context",
     "ext_intel_free_memory is not supported",
     "could not collect",
+    "socket cannot be initialized .. errno 97 address family not supported",
     "amdgpu ids no such file",
 ];
 
@@ -227,6 +245,8 @@ const FALLBACK: &[&str] = &[
     "insufficient to use tactic",
     "tactic # due to",
     "graph reserving",
+    // llama.cpp ends a model's answer so, whatever errors that spoke of.
+    "end of text",
 ];
 
 const WORKAROUND: &[&str] = &[
@@ -266,7 +286,7 @@ const SUCCESS: &[&str] = &[
     "epoch|loss|accuracy #",
     // A progress bar that is full.
     "100 # # # # .. s|it",
-    "whisper_print_timings|llama_print_timings",
+    "whisper_print_timings",
     "best|selected|chose|chosen|keeping|picked|fastest ~ config|tactic|kernel|algorithm|algo|candidate|params|plan",
     "tokens|tok|it per? s|second|sec",
     "exit|exited with? code|status 0",

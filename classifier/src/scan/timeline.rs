@@ -179,6 +179,9 @@ impl Timeline {
         incident.last_line = line;
         (incident.routine_lines, incident.progress_lines) = (0, 0);
         (incident.handled, incident.is_attempt) = (failure.may_be_handled, failure.is_attempt);
+        incident
+            .cause
+            .take_if(|it| it.rank == Rank::Topic && failure.has_other_reason);
         if incident.cause.is_none() && incident.hint.is_none() {
             incident.hint = crate::line::hint(statement);
         }

@@ -76,7 +76,7 @@ pub(super) const EXACT: &[&str] = &[
 ];
 
 pub(super) const BROAD: &[&str] = &[
-    "failed|fail|fails|unable|failure to cuda|hip|host? allocate|alloc|malloc|calloc|reallocate|realloc|preallocate !tensors",
+    "failed|fail|fails|unable|failure to cuda|hip|host? allocate|alloc|malloc|calloc|reallocate|realloc|preallocate !tensors|context",
     "cannot|not|t allocate|alloc|malloc|reallocate",
     "error|failed while|when? allocating",
     "failed|unable|cannot|not|t to? reserve ~ memory|space|buffer|buffers|bytes|vram|graph|gib|mib|gb|mb",
@@ -94,8 +94,8 @@ pub(super) const VAGUE: &[&str] = &[
     "resource|resources is|are? exhausted",
     "exceeds|exceed|exceeded|exceeding the|its|their? memory|heap usage? limit|threshold",
     "too large|big for this|the|your gpu|card",
-    // TensorFlow Lite says this after any node that it cannot prepare.
-    "failed|unable to allocate tensors",
+    // TensorFlow Lite and ggml say these after any failure to set up.
+    "failed|unable to allocate tensors|context",
 ];
 
 /// With a kill in the same statement, each of these is as good as an exact phrase.

@@ -22,7 +22,8 @@ pub(super) const UNSUPPORTED: &[&str] = &[
     "plugin|rule .. not found",
     "failed to legalize",
     "only guarantees support",
-    "architectures .. failed to be inspected",
+    "cannot run the operation",
+    "failed to dispatch head_dim|dtype|data",
     "cannot convert a mps tensor to",
     // TensorRT's parser prints the condition that failed, which looks like a flag that is off.
     "unsupported_node false",
@@ -52,7 +53,7 @@ pub(super) const VAGUELY_UNSUPPORTED: &[&str] = &[
     "not|t|no|un currently|yet|be|been|have|natively? supported|implemented|support",
     "invalid or not? supported|unsupported",
     "feature|features|extension|extensions|required ~ not enabled|available",
-    "only support|supports|supported",
+    "only .. support|supports|supported",
     // TensorRT says this too when each tactic ran out of memory.
     "not find any implementation",
     "missing|lacks|requires ~ feature|features|extension|extensions|capability|flash_attn",
@@ -103,7 +104,7 @@ pub(super) const INVALID: &[&str] = &[
     "context size|length|window has|is? been? exceeded",
     "maximum context length is",
     "prompt|input|sequence is? too long|large",
-    "unknown|unrecognized|unexpected keyword? argument|arguments|option|flag",
+    "unknown|unrecognized|unexpected argument|arguments|option|flag",
     "error while handling argument",
     "following arguments are required",
 ];
@@ -123,7 +124,8 @@ pub(super) const VAGUELY_INVALID: &[&str] = &[
 
 pub(super) const INVALID_TOPIC: &[&str] = &[
     "valueerror !failed|could|couldn|unable|error|connection",
-    "std invalid_argument|out_of_range|length_error",
+    "std invalid_argument",
+    "cannot be .. together|simultaneously|same",
     "wgpu|webgpu error validation error",
     // A number after these is only a dump of the operands.
     "shape|shapes|dimension|dimensions|dims !#",
@@ -133,7 +135,6 @@ pub(super) const INVALID_TOPIC: &[&str] = &[
     "expected|expects|expecting .. got|found|received|given",
     "too large|big|small|long|short|few",
     "exceeds|exceed ~ limit",
-    "missing|takes .. argument|arguments",
     "required input|inputs .. missing",
     "outside|within .. range",
     "negative dimension|dimensions|size|index|value|length|stride|strides",
