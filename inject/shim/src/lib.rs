@@ -15,6 +15,7 @@ mod host;
 mod interpose;
 mod linked;
 mod observe;
+mod own_heap;
 mod python;
 mod run;
 mod vulkan;

@@ -11,23 +11,35 @@ use faultsweep_inject::{Injector, State};
 #[unsafe(link_section = ".init_array")]
 static START: extern "C" fn() = {
     extern "C" fn start() {
-        // A panic of ours must neither unwind into the program nor pass for its crash.
-        std::panic::set_hook(Box::new(|panic| {
-            if let Some(state) = state() {
-                state.note_problem(&format!("a bug in faultsweep's shim: {panic}"));
-            }
-            std::process::abort();
-        }));
-        let errno = crate::interpose::Errno::save();
-        faultsweep_inject::prime_unwinder();
-        state().inspect(|_| faultsweep_inject::ask_the_loader());
-        crate::exec::start();
-        crate::observe::start();
-        crate::host::start();
-        drop(errno);
+        set_up();
+        wipe_stack();
     }
     start
 };
+
+#[inline(never)]
+fn set_up() {
+    // A panic of ours must neither unwind into the program nor pass for its crash.
+    std::panic::set_hook(Box::new(|panic| {
+        if let Some(state) = state() {
+            state.note_problem(&format!("a bug in faultsweep's shim: {panic}"));
+        }
+        std::process::abort();
+    }));
+    let _errno = crate::interpose::Errno::save();
+    faultsweep_inject::prime_unwinder();
+    state().inspect(|_| faultsweep_inject::ask_the_loader());
+    crate::exec::start();
+    crate::observe::start();
+    crate::host::start();
+}
+
+/// The program's outermost frames will lie where those of [`set_up`] did. A pointer of ours that stayed in
+/// a gap there would lead the search for leaks to our own records, in which every block is kept.
+#[inline(never)]
+fn wipe_stack() {
+    std::hint::black_box(&mut [0_u8; 4096]);
+}
 
 static STATE: OnceLock<Option<State>> = OnceLock::new();
 

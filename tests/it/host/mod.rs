@@ -128,6 +128,7 @@ fn a_sweep_tells_each_way_to_handle_a_failure() {
         ("report", "reported"),
         ("recover", "recovered"),
         ("cache", "recovered"),
+        ("leak with-stale-pointers", "leaked"),
         ("leak", "leaked"),
         ("unchecked", "crashed"),
     ];

@@ -7,7 +7,6 @@ mod blocks;
 mod malloc;
 mod mmap;
 mod new;
-mod own_heap;
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::{null, null_mut};

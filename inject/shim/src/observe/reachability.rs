@@ -189,7 +189,13 @@ fn search(found: &mut HashMap<u64, bool>) -> Option<()> {
             .get(after)
             .filter(|(range, _)| range.contains(&address))
     };
-    let [mut pending, bookkeepers] = variables();
+    let [mut pending, mut bookkeepers] = variables();
+    bookkeepers.extend(crate::own_heap::chunks());
+    // A search that starts at `address` must stop where the next bookkeeper's memory begins.
+    let end_of_search = |address: usize, heap: &Range<usize>| {
+        let later = bookkeepers.iter().filter(|range| address < range.end);
+        later.map(|range| range.start).fold(heap.end, usize::min)
+    };
     let (stack, deadline) = (stack_above_exit()?, Instant::now() + LONGEST);
     pending.push(stack..mapping_of(stack)?.0.end);
 
@@ -216,7 +222,10 @@ fn search(found: &mut HashMap<u64, bool>) -> Option<()> {
             let Some((heap, false)) = mapping_of(word) else {
                 continue;
             };
-            if visited.insert(word) && !bookkeepers.iter().any(|range| range.contains(&word)) {
+            if visited.insert(word)
+                && let end = end_of_search(word, heap)
+                && word < end
+            {
                 // glibc keeps a block's size, with three flags, in the word before it.
                 let mut header = [0; WORD];
                 let _ = memory.read_at(&mut header, (word - WORD) as u64);
@@ -228,7 +237,7 @@ fn search(found: &mut HashMap<u64, bool>) -> Option<()> {
                 } else {
                     WINDOW
                 };
-                pending.push(word..heap.end.min(word + length));
+                pending.push(word..end.min(word + length));
                 if Instant::now() > deadline {
                     return None;
                 }

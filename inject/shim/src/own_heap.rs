@@ -4,6 +4,7 @@
 //! be failed. This heap takes no lock, so it is also safe after a fork.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicUsize;
@@ -22,6 +23,10 @@ const ADDRESS_BITS: u32 = 48;
 
 /// For each size, the first free block. A free block begins with the address of the next.
 static FREE: [AtomicUsize; LARGEST.ilog2() as usize + 1] = [const { AtomicUsize::new(0) }; _];
+
+/// The addresses of the first chunks, and how many were mapped.
+static CHUNKS: [AtomicUsize; 4096] = [const { AtomicUsize::new(0) }; _];
+static CHUNK_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 static IS_IN_USE: LazyLock<bool> =
     LazyLock::new(|| faultsweep_interpose::loaded::global(c"faultsweep_host_is_loaded").is_some());
@@ -86,11 +91,22 @@ fn take(size: usize) -> *mut u8 {
         return std::ptr::with_exposed_provenance_mut(address_in(head));
     }
     let chunk = map(CHUNK);
+    if let Some(place) = CHUNKS.get(CHUNK_COUNT.fetch_add(1, Relaxed)) {
+        place.store(chunk.addr(), Relaxed);
+    }
     for offset in (size..CHUNK).step_by(size).filter(|_| !chunk.is_null()) {
         // SAFETY: the block is within the new chunk.
         unsafe { give_back(chunk.add(offset), size) };
     }
     chunk
+}
+
+/// Where this heap's small blocks are. They hold the address of every block of the program's.
+pub(crate) fn chunks() -> impl Iterator<Item = Range<usize>> {
+    let starts = CHUNKS.iter().take(CHUNK_COUNT.load(Relaxed));
+    starts
+        .map(|start| start.load(Relaxed))
+        .map(|start| start..start + CHUNK)
 }
 
 // SAFETY: a block is given out once until it is freed. It is aligned to its size, or to a page.
