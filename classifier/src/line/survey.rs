@@ -163,8 +163,7 @@ impl Survey {
             if signs & 1 << Sign::OtherReason as u32 != 0 {
                 survey.best.take_if(|best| {
                     let is_other = cause.is_none_or(|(_, _, class)| class != best.class);
-                    is_other && matches!(best.grade, Grade::Topic | Grade::Generic)
-                        || best.is_bare_allocation()
+                    is_other && best.grade == Grade::Generic || best.is_bare_allocation()
                 });
             }
             match cause.filter(|&(_, length, _)| is_meant(length)) {
@@ -192,6 +191,9 @@ impl Survey {
                 None => survey.read_code(statement, at, around, parts),
             }
             at += 1;
+        }
+        if survey.says(Sign::OtherReason) {
+            survey.best.take_if(|best| best.grade == Grade::Topic);
         }
         if survey.says(Sign::Demand)
             && let Some(words) = amounts::shortfall(statement)
@@ -230,7 +232,6 @@ impl Survey {
     fn add_other_failure(&mut self) {
         self.add(Sign::Failure);
         self.add(Sign::OtherReason);
-        self.best.take_if(|best| best.grade == Grade::Topic);
     }
 
     fn offer(&mut self, candidate: Candidate) {

@@ -83,7 +83,8 @@ const GIVES_UP: &[&str] = &[
 const CRASH: &[&str] = &[
     "segmentation fault|violation",
     "stack traceback",
-    // A frame of a debugger's backtrace.
+    // ggml attaches a debugger as it aborts, which prints the threads and then the frames.
+    "new lwp",
     "in abort|__gi_abort|ggml_abort",
     "segfault|sigsegv|sigabrt|sigbus|sigill|sigfpe|sigkill|exc_bad_access|panic|panicked|ggml_assert",
     "core|code dumped",
@@ -128,6 +129,7 @@ const CAUSELESS: &[&str] = &[
     // A damaged file is no fault of the caller's.
     "invalid|bad model|gguf? magic|header|file|json|load !descriptor",
     "invalid rknn|onnx|gguf|model format",
+    "not a? valid json|zip|gguf|onnx",
     "headertoolarge",
     "invalid ~ byte|multibyte",
     // Nor is a programming error.

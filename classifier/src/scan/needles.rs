@@ -20,7 +20,7 @@ const WORDS: &[&str] = &[
     "xceed", "broken",  "unexp", "bad ", "bad_", "badpar", "too ", "wrong", " fault", "_fault", "gfault", "violation",
     "sigsegv", "sigabrt", "sigbus", "sigill", "sigfpe", "dumped", "hat()", "t trap", "gnal ", "overflow", "smash", "uble free",
     "panic", "ceback", "rminate", "uncaught", "unhandled", "ssert", "exit", "died",
-    "watchdog", "unsucc", "giving up", "fehl", "erreur", "threw", "able to ", "sanitizer",
+    "watchdog", "unsucc", "giving up", "fehl", "erreur", "threw", "able to ", "sanitizer", "w lwp",
     "forcibly", "encountered", "empty reply",
     // Our tokens, and codes.
     "ool_e", "ool_p", "ool_s", "tus_", "tus: -", "ret =", "ret=", "rc=-", ": -1", ": -2", ": -3", ": -4", ": -5", ": -6", ": -9", "cl_", "enomem", "enxio", "enodev",

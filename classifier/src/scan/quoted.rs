@@ -71,7 +71,7 @@ fn frame_column(line: &[u8]) -> Option<usize> {
     let end = quotes.find(|&at| has_at(at, ["\", line ", "”, line "]))?;
     let column = (0..end).rfind(|&at| has_at(at, ["File \"", "File “"]))?;
     // A log that has lost its line ends goes on after the frame.
-    let rest = line[end..].split(|&byte| byte == b' ');
+    let rest = line[end..].trim_ascii_end().split(|&byte| byte == b' ');
     (rest.count() <= 6 && !names_an_exception(&line[..column])).then_some(column)
 }
 

@@ -123,7 +123,7 @@ pub(super) const VAGUELY_INVALID: &[&str] = &[
 ];
 
 pub(super) const INVALID_TOPIC: &[&str] = &[
-    "valueerror !failed|could|couldn|unable|error|connection",
+    "valueerror !failed|can|could|couldn|unable|error|connection",
     "std invalid_argument",
     "cannot be .. together|simultaneously|same",
     "wgpu|webgpu error validation error",
