@@ -1,7 +1,7 @@
 //! What a pool holds, as plain data.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::fmt;
 
 use crate::Phase;
@@ -84,15 +84,17 @@ pub(crate) fn rank(account: &Account) -> impl Ord + use<'_> {
 
 /// The holdings in and below a level, largest first.
 fn holdings(figures: &TreeFigures, level: usize) -> Vec<Holding> {
-    let mut live = Vec::from_iter(figures.live_accounts(level));
-    live.sort_unstable_by_key(|&account| rank(account));
+    let live = Vec::from_iter(figures.live_accounts(level));
+    // A slice's sort would add 6 KB to the core library.
+    let ranks = BinaryHeap::from_iter(live.iter().map(|&account| rank(account)).zip(0..));
     let holding = |account: &Account| Holding {
         pool: account.label.pool().name.clone(),
         label: account.label.as_str().to_owned(),
         bytes: account.bytes,
         charges: account.charges as u64,
     };
-    live.into_iter().map(holding).collect()
+    let sorted = ranks.into_sorted_vec().into_iter();
+    sorted.map(|(_, index)| holding(live[index])).collect()
 }
 
 /// What a pool and those below it still hold. Its text has a line for each holding.

@@ -88,6 +88,8 @@ pub(crate) struct Failure {
     pub has_other_reason: bool,
     /// Whether it says that the retries or the alternatives are used up.
     pub gives_up: bool,
+    /// Whether it says that its cause stands further up.
+    pub refers_back: bool,
     /// Whether it also speaks of a retry or a fallback, which only what follows can bear out.
     pub may_be_handled: bool,
     /// Whether it is one attempt of several, so that any progress after it shows that the program went on.
@@ -253,6 +255,7 @@ fn weigh<'t>(survey: Survey, statement: Statement<'t, '_>, is_panic_message: boo
         },
         has_other_reason: says(Sign::OtherReason) && survey.best.is_none(),
         gives_up: says(Sign::GivesUp),
+        refers_back: says(Sign::RefersBack),
         may_be_handled: (goes_on || may_go_on) && !says(Sign::GivesUp),
         is_attempt: says(Sign::Attempt) && !says(Sign::GivesUp),
     });

@@ -31,6 +31,8 @@ pub(super) enum Sign {
     Fatal,
     /// The retries or the alternatives are used up.
     GivesUp,
+    /// The cause is said to stand further up.
+    RefersBack,
     /// A process died, at whatever level that is logged.
     Crash,
     /// A process is killed. With any word of a lack of memory, that is why.

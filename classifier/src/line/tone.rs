@@ -8,6 +8,7 @@ pub(super) const GROUPS: &[(Meaning, &[&str])] = &[
     (Says(Failure), FAILURE),
     (Says(Fatal), FATAL),
     (Says(GivesUp), GIVES_UP),
+    (Says(RefersBack), &["see ~ ~ root cause"]),
     (Says(Crash), CRASH),
     (Says(Kill), KILL),
     (Says(OtherReason), OTHER_REASON),
@@ -53,12 +54,12 @@ const FAILURE: &[&str] = &[
     "bad gateway",
     "too many requests",
     "quota ~ exceeded",
-    "worker|watchdog timeout",
     "fehler|fehlgeschlagen|erreur|errore",
 ];
 
 const FATAL: &[&str] = &[
     "fatal|aborted|aborting|crashed|uncaught|unhandled",
+    "worker|watchdog timeout",
     "exception during processing",
     "exception type|message",
     "http|status 1? 1? 500|502|503|504",
@@ -127,7 +128,7 @@ const CAUSELESS: &[&str] = &[
     "free|munmap_chunk|realloc|malloc|malloc_consolidate invalid",
     "invalid state|character|token|url|syntax|back",
     // A damaged file is no fault of the caller's.
-    "invalid|bad model|gguf? magic|header|file|json|load !descriptor",
+    "invalid|bad model|gguf|split? magic|header|file|json|load !descriptor",
     "invalid rknn|onnx|gguf|model format",
     "not a? valid json|zip|gguf|onnx",
     "headertoolarge",

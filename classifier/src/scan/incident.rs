@@ -12,6 +12,7 @@ pub(super) const MANY_LINES: u32 = 8;
 /// progress are more than that.
 const STEADY_PROGRESS: u32 = 3;
 
+#[derive(Clone)]
 pub(super) struct Cause {
     pub class: Class,
     /// The rank that a later finding has to exceed.

@@ -202,6 +202,10 @@ impl Scanner {
     /// Reads what is left of the text.
     fn finish(&mut self) -> Timeline {
         self.search(self.text.len());
+        if self.quoted.is_in_frame() {
+            self.timeline
+                .add(self.last_line_read, b"", Reading::of(Event::Traceback));
+        }
         std::mem::take(&mut self.timeline)
     }
 }

@@ -22,6 +22,11 @@ impl QuotedCode {
         self.frame_column.is_some() || self.in_function
     }
 
+    /// Whether the last line belonged to a frame. A log that ends there holds a traceback that was cut short.
+    pub fn is_in_frame(&self) -> bool {
+        self.frame_column.is_some()
+    }
+
     /// Whether `around[line]` is quoted.
     pub fn holds(&mut self, around: &[u8], line: Range<usize>, in_traceback: bool) -> bool {
         let (before, after, line) = (&around[..line.start], &around[line.end..], &around[line]);

@@ -54,6 +54,8 @@ pub(super) struct Timeline {
     complaint: Option<Complaint>,
     /// The cause of the last incident that was overcome, for a text that is known to be a failure's.
     overcome: Option<Cause>,
+    /// The cause of the last fatal incident. Other processes' progress may only seem to overcome it.
+    last_fatal: Option<Cause>,
     workaround: Option<Workaround>,
     /// The line of a traceback whose exception has not come yet.
     traceback: Option<u64>,
@@ -101,10 +103,11 @@ impl Timeline {
     }
 
     /// The lines that the result may come to rest on, of those that were read so far.
-    pub fn key_lines(&self) -> [Option<u64>; 5] {
+    pub fn key_lines(&self) -> [Option<u64>; 6] {
         let line = |cause: &Cause| cause.evidence.line;
         [
             self.cause().map(line),
+            self.last_fatal.as_ref().map(line),
             self.incident.as_ref().map(|it| it.gravest_line),
             self.complaint.as_ref().map(|it| line(&it.cause)),
             self.workaround.as_ref().map(|it| line(&it.cause)),
@@ -204,6 +207,11 @@ impl Timeline {
         }
         if let Some(finding) = finding {
             incident.offer(Cause::new(&finding, line));
+        }
+        if incident.cause.is_none() && failure.refers_back {
+            incident.cause = self.last_fatal.take();
+        } else if incident.cause.is_some() && incident.gravity >= Gravity::Fatal {
+            self.last_fatal.clone_from(&incident.cause);
         }
     }
 

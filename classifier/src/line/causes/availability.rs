@@ -84,7 +84,7 @@ pub(super) const TOPIC: &[&str] = &[
 ];
 
 pub(super) const VAGUE: &[&str] = &[
-    "no module named torch*|tensorflow*|jax*|onnxruntime*|tensorrt*|triton|cupy|cuda|pycuda|flash_attn*|xformers|bitsandbytes|vllm|mlx|openvino",
+    "no module named torch*|tensorflow*|jax*|onnxruntime*|tensorrt*|triton|cupy|cuda|pycuda|flash_attn*|xformers|bitsandbytes|mlx|openvino",
     "no gpu|gpus|adapter|adapters|device|devices|driver|platform|platforms !specified|side|memory|implementation|kernel|or|layers|offload|selected|id|ids",
     "backend|provider|runtime|support ~ not available",
     "missing ~ driver|library|libraries|dll",

@@ -103,6 +103,7 @@ pub(super) const TOPIC: &[&str] = &[
     "oom|lowmemorykiller|lmkd|earlyoom|jetsam",
     "i lowmemorykiller",
     "insufficient resources",
+    "no free blocks",
     "exceeds|exceed|exceeded|exceeding ~ memory|heap|ram|vram|rss",
     "memory|heap|vram budget|capacity|usage|use|quota is|was? too? exceeded|above|over|high",
     "memory|vram|ram is|was? too? low|pressure",

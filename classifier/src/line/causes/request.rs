@@ -90,6 +90,7 @@ pub(super) const INVALID: &[&str] = &[
     "shape|shapes|size|sizes|dimension|dimensions|dim|dims|rank|dtype|type mismatch",
     "mismatch|mismatched|wrong|incompatible|unexpected|incorrect|inconsistent|bad in|input|tensor? data? shape|shapes|dimension|dimensions|rank|dtype|type|types",
     "wrong number of",
+    "size is not compatible",
     "have|got|received|found .. but expected",
     "expected .. but got|found|received",
     "cannot|not be? multiplied|broadcast|reshape",
@@ -118,7 +119,7 @@ pub(super) const VAGUELY_INVALID: &[&str] = &[
     "out of range|bounds",
     "exceeds|exceed ~ max*",
     "larger|greater|longer|bigger than ~ max*|limit",
-    "missing required? input|inputs|argument|arguments|tensor|key|keys",
+    "missing required? input|inputs|argument|arguments|key|keys",
     "bad request|param|parameter|argument|value",
 ];
 
