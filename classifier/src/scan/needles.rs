@@ -32,7 +32,7 @@ const WORDS: &[&str] = &[
     " hang", "_hang", "remov", "eset", "suspended", "lockup", "wedged", "illegal", "misalign", "uncorrectable",
     "destroyed", "xid ", "fallen", "cancelled", "responding", "unavail", "invalid", "unsupp", "unimpl",
     "unknown", "unrecog", "mismatch", "incompat", "incorrect", "inconsist", "missing",
-    "lacks", "only ", "guarantees", "gligible", "must ", "should ", "but got", "but expected", "but found", "but received", "expected all",
+    "lacks", "only ", "gligible", "must ", "should ", "but got", "but expected", "but found", "but received", "expected all",
     "undefined", "without", "stub lib", "grid lic", "dy in use", "is false", "quires", "quire ", "quired ",
     "nt capability", "misconfig", "ptx ", "dia driver", "xt length is", "noadapter", "nosuitable",
     "notcompiled", "was attempted", "xturing", "toolarge", "toosmall", "tenabled", "low on", "ime out", "ive drivers", "pu arch", "un-supp", "un supp", "un impl", "bigger than", "500 ", " 502 ", " 503 ", " 504 ",

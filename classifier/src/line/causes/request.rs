@@ -21,7 +21,6 @@ pub(super) const UNSUPPORTED: &[&str] = &[
     "layer ~ not exists",
     "plugin|rule .. not found",
     "failed to legalize",
-    "only guarantees support",
     "cannot run the operation",
     "failed to dispatch head_dim|dtype|data",
     "cannot convert a mps tensor to",
