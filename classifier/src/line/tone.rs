@@ -131,7 +131,7 @@ const CAUSELESS: &[&str] = &[
     "invalid|bad model|gguf|split? magic|header|file|json|load !descriptor",
     "invalid rknn|onnx|gguf|model format",
     "not a? valid json|zip|gguf|onnx",
-    "headertoolarge",
+    "headertoolarge|invalidheaderdeserialization",
     "invalid ~ byte|multibyte",
     // Nor is a programming error.
     "keyerror",
@@ -255,7 +255,7 @@ const WORKAROUND: &[&str] = &[
     "path|kernel|fallback|cpu is|was? used|taken|succeeded",
     "stay|stays|remain|remains|kept on|in the? cpu|host|system",
     // ggml goes on with pageable memory.
-    "to mlock|virtuallock",
+    "to mlock|munlock|virtuallock|virtualunlock",
     "allocate ~ of? pinned",
 ];
 

@@ -58,7 +58,9 @@ impl QuotedCode {
             && (line.starts_with(b"    ") || line.starts_with(b">"))
             && !code.starts_with(b"E  ");
         self.in_function
-            || in_traceback && (code.starts_with("│".as_bytes()) || is_notebook_frame(code))
+            || in_traceback
+                && (code.starts_with("│".as_bytes()) || is_notebook_frame(code))
+                && !names_an_exception(code)
             || is_numbered_source(line, around)
             || is_transcript(code)
             || is_list_item(code) && ends_in_list_of_guesses(before)

@@ -6,7 +6,7 @@ pub(super) const EXACT: &[&str] = &[
     // Any program. A driver's text may run into the next message, hence the stem.
     "out of device|host|gpu|cpu|cuda|system|video|pool|pinned|physical|virtual|heap|shared|free|available|unified|graphics|local|usable|workspace? memory|mem|vram|ram",
     "out of device|host|gpu ~ memory*|resources",
-    "not|t|no have|has? enough !permissions|privileges|data|arguments ~ memory|vram|ram|mem !bandwidth|slots",
+    "not|t|no have|has? enough* !permissions|privileges|data|arguments ~ memory|vram|ram|mem !bandwidth|slots",
     "insufficient !permission|permissions|privileges|rights|access|data|arguments|alignment|balance ~ memory|vram|ram !bandwidth",
     "memory|vram|ram|heap is|was|has? been? insufficient|exhausted|exhaustion|depleted",
     "memory|vram|ram is|was? not enough|sufficient",

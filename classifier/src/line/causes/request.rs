@@ -127,6 +127,7 @@ pub(super) const INVALID_TOPIC: &[&str] = &[
     "std invalid_argument",
     "cannot be .. together|simultaneously|same",
     "wgpu|webgpu error validation error",
+    "validationerror # validation",
     // A number after these is only a dump of the operands.
     "shape|shapes|dimension|dimensions|dims !#",
     "unknown|unrecognized language|value|name|key|mode|method|preset|sampler|command",
