@@ -18,6 +18,9 @@ pub(super) fn bit(hash: u16) -> u64 {
     1 << (hash >> 10)
 }
 
+/// All the [`bit`]s, which an element with a stem has.
+const ANY_WORD: u64 = u64::MAX;
+
 /// The phrase at `index` among those of all groups.
 const fn phrase_at(mut index: usize) -> Option<(Meaning, &'static str)> {
     let mut lists: &[&[(Meaning, &[&str])]] = &GROUPS;
@@ -81,22 +84,6 @@ const COLUMNS: ([Meaning; SIZES.phrases], [&str; SIZES.phrases]) = {
 static MEANINGS: [Meaning; SIZES.phrases] = COLUMNS.0;
 static TEXTS: Packed = pack!(&COLUMNS.1);
 
-/// One of the words that an element lists.
-#[derive(Clone, Copy)]
-struct Choice {
-    key: [u8; size_of::<Key>()],
-    /// The bits at the end of a word's key that do not count. Only a stem has any.
-    open_bits: u8,
-}
-
-impl Choice {
-    #[inline]
-    fn matches(&self, key: Key) -> bool {
-        let difference = key ^ Key::from_le_bytes(self.key);
-        difference == 0 || self.open_bits != 0 && difference << self.open_bits == 0
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Gap(u8),
@@ -149,7 +136,10 @@ impl Opening {
 
 pub(super) struct Table {
     elements: [Element; SIZES.elements],
-    choices: [Choice; SIZES.choices],
+    /// The words that the elements list.
+    choices: [Key; SIZES.choices],
+    /// For each, the bits at the end of a word's key that do not count. Only a stem has any.
+    open_bits: [u8; SIZES.choices],
     /// In the order of the phrases, with the hashes of their first words.
     parsed: ([Opening; SIZES.openings], [u16; SIZES.openings]),
     by_first_word: Buckets<BUCKETS, { SIZES.openings }>,
@@ -165,10 +155,8 @@ impl Table {
             choices: [0; 2],
             bits: 0,
         }; _],
-        choices: [Choice {
-            key: [0; _],
-            open_bits: 0,
-        }; _],
+        choices: [0; _],
+        open_bits: [0; _],
         parsed: ([Opening::EMPTY; _], [0; _]),
         by_first_word: Buckets::EMPTY,
         openings: [Opening::EMPTY; _],
@@ -186,7 +174,7 @@ impl Table {
         self.openings[self.by_first_word.places(first.hash.into())]
             .iter()
             .filter(move |it| it.second_words & second != 0)
-            .filter(move |it| self.choices[usize::from(it.first_word)].matches(first.key))
+            .filter(move |it| self.choices[usize::from(it.first_word)] == first.key)
     }
 
     #[inline]
@@ -197,8 +185,12 @@ impl Table {
     #[inline]
     pub fn lists(&self, element: &Element, word: &Word) -> bool {
         let [start, end] = element.choices.map(usize::from);
-        let is_it = |choice: &Choice| choice.matches(word.key);
-        element.bits & bit(word.hash) != 0 && self.choices[start..end].iter().any(is_it)
+        match element.bits {
+            ANY_WORD => {
+                (start..end).any(|at| (self.choices[at] ^ word.key) << self.open_bits[at] == 0)
+            }
+            bits => bits & bit(word.hash) != 0 && word.is(&self.choices[start..end]),
+        }
     }
 
     #[cold]
@@ -216,8 +208,7 @@ impl Table {
                     phrase: phrase as u16,
                     rest: [first as u16 + 1, self.used.elements as u16],
                 };
-                let key = Key::from_le_bytes(self.choices[usize::from(first_word)].key);
-                self.parsed.1[self.used.openings] = hash(key);
+                self.parsed.1[self.used.openings] = hash(self.choices[usize::from(first_word)]);
                 self.used.openings += 1;
             }
         }
@@ -246,12 +237,10 @@ impl Table {
             let stem = word.strip_suffix(b"*");
             let key = key_of(stem.unwrap_or(word));
             let open_bytes = stem.map_or(0, |stem| size_of::<Key>().saturating_sub(stem.len()));
-            self.choices[self.used.choices] = Choice {
-                key: key.to_le_bytes(),
-                open_bits: 8 * open_bytes as u8,
-            };
+            self.choices[self.used.choices] = key;
+            self.open_bits[self.used.choices] = 8 * open_bytes as u8;
             self.used.choices += 1;
-            bits |= stem.map_or(bit(hash(key)), |_| u64::MAX);
+            bits |= stem.map_or(bit(hash(key)), |_| ANY_WORD);
         }
         let choices = [first_choice, self.used.choices as u16];
         self.elements[self.used.elements] = Element {
@@ -268,6 +257,6 @@ pub(super) fn first_bits(elements: &[Element]) -> u64 {
     match elements {
         [first, ..] if first.kind == Kind::OneOf => first.bits,
         [first, rest @ ..] if first.kind == Kind::Optional => first.bits | first_bits(rest),
-        _ => u64::MAX,
+        _ => ANY_WORD,
     }
 }

@@ -26,13 +26,18 @@ const HINT: &[Key] = keys!["hint", "tip", "help", "usage", "suggestion"];
 
 impl Severity {
     pub fn of(statement: Statement<'_, '_>) -> Self {
-        // A supervisor relays what its child printed at a level of its own, which says nothing.
+        let level = Self::from_word_on(statement, 0);
+        // A supervisor relays what its child printed at a low level of its own, which says nothing.
         let relays = |&at: &usize| {
             statement.is(at, keys!["stderr"]) && statement.before(at).ends_with(b": ")
         };
-        let start = (0..statement.words.len())
-            .find(relays)
-            .map_or(0, |at| at + 1);
+        let relayed = (0..statement.words.len())
+            .take_while(|_| level == Self::Info)
+            .find(relays);
+        relayed.map_or(level, |at| Self::from_word_on(statement, at + 1))
+    }
+
+    fn from_word_on(statement: Statement<'_, '_>, start: usize) -> Self {
         let named = (start..statement.words.len())
             .filter(|&at| !statement.words[at].is_numeric() && !statement.is_in_path(at));
         let mut levels = named.take(PREFIX_WORDS).enumerate();

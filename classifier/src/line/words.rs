@@ -118,23 +118,21 @@ impl<'t, 'w> Statement<'t, 'w> {
         words.clear();
         // A bit for each byte at which a word starts or ends saves a branch on every byte.
         let mut start = None;
-        for (block, bytes) in text.chunks(64).enumerate() {
+        for block in (0..=text.len()).step_by(64) {
+            let bytes = &text[block..text.len().min(block + 64)];
             let inside = bytes
                 .iter()
                 .rev()
                 .fold(0u64, |bits, &b| bits * 2 + u64::from(is_word_byte(b)));
             let mut edges = inside ^ (inside << 1 | u64::from(start.is_some()));
             while edges != 0 {
-                let at = block * 64 + edges.trailing_zeros() as usize;
+                let at = block + edges.trailing_zeros() as usize;
                 edges &= edges - 1;
                 match start.take() {
                     None => start = Some(at),
                     Some(start) => push_word(text, start..at, words),
                 }
             }
-        }
-        if let Some(start) = start {
-            push_word(text, start..text.len(), words);
         }
         Self { text, words }
     }
@@ -183,14 +181,15 @@ impl<'t, 'w> Statement<'t, 'w> {
         let suffixes = keys![
             "py", "c", "cc", "cpp", "cu", "h", "hpp", "rs", "go", "js", "log", "txt", "o"
         ];
+        let has_dot = self.text.get(self.words[at].end) == Some(&b'.');
         matches!(
             self.before(at),
             [.., b'/' | b'\\'] | [b'-', b'-'] | [.., b' ', b'-', b'-']
-        ) || self.gap_after(at) == b"." && self.is(at + 1, suffixes)
+        ) || has_dot && self.gap_after(at).len() == 1 && self.is(at + 1, suffixes)
     }
 }
 
-#[inline]
+#[inline(always)]
 fn push_word(text: &[u8], mut span: Range<usize>, words: &mut Words) {
     // A colour code that lost its escape byte, as in a pasted log, sticks to the next word.
     if text[span.start].is_ascii_digit() && matches!(text[..span.start], [.., b'[' | b';']) {

@@ -13,7 +13,7 @@ use crate::packed::{Packed, pack};
 /// A smaller table raises more false alarms, and a larger one has more pages than the processor keeps at hand.
 const TABLE_BITS: u32 = 17;
 /// Positions that share one branch.
-const BLOCK: usize = 32;
+const BLOCK: usize = 42;
 /// Makes letters small. It also folds a few signs together, which costs only a false alarm.
 const FOLD: u8 = 0x20;
 /// The bits of a window's first byte that do not count, so that "any byte" takes few entries there.

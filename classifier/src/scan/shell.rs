@@ -14,17 +14,12 @@ const LONGEST_NAME: usize = 64;
 /// Whether the line is such a message. The signal's name stands at its start, after `zsh:`, or after a
 /// process id, and a note of a core dump stands in brackets.
 pub(super) fn reports_a_signal(line: &[u8]) -> bool {
-    // Without `&&` and `||`, the spaces of a line cost no mispredicted branches.
-    let ends_with_sign = |bytes: &[u8; 3]| {
-        let is_process_id =
-            bytes[0].is_ascii_digit() & bytes[1].is_ascii_digit() & (bytes[2] == b' ');
-        is_process_id | (bytes[2] == b'(') | (bytes == "（".as_bytes())
+    let follows_sign = |&at: &usize| match line[..at] {
+        [.., b'0'..=b'9', b'0'..=b'9', b' '] | [.., b'('] => true,
+        _ => line[..at].ends_with("（".as_bytes()),
     };
-    let signs = line
-        .array_windows()
-        .enumerate()
-        .filter(|(_, bytes)| ends_with_sign(bytes));
-    let mut starts = signs.map(|(at, bytes)| at + bytes.len());
+    let after_signs = memchr::memchr3_iter(b' ', b'(', "（".as_bytes()[2], line).map(|at| at + 1);
+    let mut starts = after_signs.filter(follows_sign);
     is_known(line.strip_prefix(b"zsh:").unwrap_or(line).trim_ascii())
         || starts.any(|at| is_known(line[at..].trim_ascii_end()))
 }
