@@ -51,7 +51,8 @@ fn write_log(path: &Path, period: u64) -> std::io::Result<()> {
         size += line.len() as u64 + 1;
     }
     writeln!(log, "vk::Queue::submit: ErrorDeviceLost")?;
-    log.flush()
+    // Otherwise the kernel would write the file out while the first case is timed.
+    log.into_inner()?.sync_all()
 }
 
 fn beside_ripgrep(criterion: &mut Criterion, name: &str, period: u64) {
