@@ -108,6 +108,8 @@ pub(crate) enum Event {
     Success,
     /// The program tries again.
     Retry,
+    /// Words that may tell of a retry, and may be advice.
+    Remedy,
     /// The program goes on in another way.
     Fallback {
         /// Whether that way is one of a series, which may run out.

@@ -220,8 +220,8 @@ impl Survey {
             (Sign::Success, Event::Success),
             (Sign::Serving, Event::Serving),
             (Sign::Kill, Event::Routine),
-            (Sign::Workaround, Event::Retry),
-            (Sign::Remedy, Event::Retry),
+            (Sign::Workaround, Event::Remedy),
+            (Sign::Remedy, Event::Remedy),
         ];
         let first = events.into_iter().find(|&(sign, _)| self.says(sign));
         first.map_or(Event::Routine, |(_, event)| event)

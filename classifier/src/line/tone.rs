@@ -132,7 +132,7 @@ const CAUSELESS: &[&str] = &[
     "invalid rknn|onnx|gguf|model format",
     "not a? valid json|zip|gguf|onnx",
     "headertoolarge|invalidheaderdeserialization",
-    "invalid ~ byte|multibyte",
+    "invalid start|continuation|or byte|incomplete",
     // Nor is a programming error.
     "keyerror",
     "tuple|list|string|assignment index out of range",

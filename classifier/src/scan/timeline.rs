@@ -244,6 +244,11 @@ impl Timeline {
             Event::Retry | Event::Fallback { .. } => {
                 incident.handled |= incident.routine_lines == 0
             }
+            // As a log's last word, it does not show that the program went on, as a retry does.
+            Event::Remedy if incident.routine_lines == 0 && !incident.handled => {
+                incident.handled = true;
+                incident.gravity = incident.gravity.max(Gravity::Error);
+            }
             Event::Serving | Event::Success => {
                 incident.progress_lines = incident.progress_lines.saturating_add(1)
             }

@@ -52,7 +52,8 @@ pub(super) const VAGUELY_UNSUPPORTED: &[&str] = &[
     "not|t|no|un currently|yet|be|been|have|natively? supported|implemented|support",
     "invalid or not? supported|unsupported",
     "feature|features|extension|extensions|required ~ not enabled|available",
-    "only .. support|supports|supported",
+    "only guarantees? support|supports",
+    "only ~ ~ ~ supported",
     // TensorRT says this too when each tactic ran out of memory.
     "not find any implementation",
     "missing|lacks|requires ~ feature|features|extension|extensions|capability|flash_attn",
