@@ -15,7 +15,7 @@
 //!
 //! The first element must be plain words, since phrases are looked up by it.
 
-use super::phrase_table::{Element, Kind, Table, bit, first_bits};
+use super::phrase_table::{ANY_WORD, Element, Kind, Table, bit, first_bits};
 use super::survey::Meaning;
 use super::words::Word;
 
@@ -72,7 +72,7 @@ impl<'w> Matcher<'w> {
         let Some([first, words @ ..]) = self.words.get(at..) else {
             return;
         };
-        let second = words.first().map_or(u64::MAX, |word| bit(word.hash));
+        let second = words.first().map_or(ANY_WORD, |word| bit(word.hash));
         for opening in self.table.starting_with(*first, second) {
             let elements = self.table.rest_of(opening);
             if elements.iter().all(|it| it.may_match(self.present))

@@ -19,7 +19,7 @@ pub(super) fn bit(hash: u16) -> u64 {
 }
 
 /// All the [`bit`]s, which an element with a stem has.
-const ANY_WORD: u64 = u64::MAX;
+pub(super) const ANY_WORD: u64 = u64::MAX;
 
 /// The phrase at `index` among those of all groups.
 const fn phrase_at(mut index: usize) -> Option<(Meaning, &'static str)> {
@@ -140,8 +140,9 @@ pub(super) struct Table {
     choices: [Key; SIZES.choices],
     /// For each, the bits at the end of a word's key that do not count. Only a stem has any.
     open_bits: [u8; SIZES.choices],
-    /// In the order of the phrases, with the hashes of their first words.
-    parsed: ([Opening; SIZES.openings], [u16; SIZES.openings]),
+    /// The openings in the order of the phrases, and the hashes of their first words.
+    unsorted: [Opening; SIZES.openings],
+    hashes: [u16; SIZES.openings],
     by_first_word: Buckets<BUCKETS, { SIZES.openings }>,
     /// In the order of the buckets, so that those of one word lie together.
     openings: [Opening; SIZES.openings],
@@ -157,7 +158,8 @@ impl Table {
         }; _],
         choices: [0; _],
         open_bits: [0; _],
-        parsed: ([Opening::EMPTY; _], [0; _]),
+        unsorted: [Opening::EMPTY; _],
+        hashes: [0; _],
         by_first_word: Buckets::EMPTY,
         openings: [Opening::EMPTY; _],
         used: NOTHING,
@@ -202,19 +204,19 @@ impl Table {
             }
             let [start, end] = self.elements[first].choices;
             for first_word in start..end {
-                self.parsed.0[self.used.openings] = Opening {
+                self.unsorted[self.used.openings] = Opening {
                     second_words: first_bits(&self.elements[first + 1..self.used.elements]),
                     first_word,
                     phrase: phrase as u16,
                     rest: [first as u16 + 1, self.used.elements as u16],
                 };
-                self.parsed.1[self.used.openings] = hash(self.choices[usize::from(first_word)]);
+                self.hashes[self.used.openings] = hash(self.choices[usize::from(first_word)]);
                 self.used.openings += 1;
             }
         }
-        self.by_first_word.fill(&self.parsed.1);
+        self.by_first_word.fill(&self.hashes);
         for (opening, &index) in self.openings.iter_mut().zip(self.by_first_word.all()) {
-            *opening = self.parsed.0[usize::from(index)];
+            *opening = self.unsorted[usize::from(index)];
         }
     }
 

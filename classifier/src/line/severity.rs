@@ -27,13 +27,14 @@ const HINT: &[Key] = keys!["hint", "tip", "help", "usage", "suggestion"];
 impl Severity {
     pub fn of(statement: Statement<'_, '_>) -> Self {
         let level = Self::from_word_on(statement, 0);
+        if level != Self::Info {
+            return level;
+        }
         // A supervisor relays what its child printed at a low level of its own, which says nothing.
         let relays = |&at: &usize| {
             statement.is(at, keys!["stderr"]) && statement.before(at).ends_with(b": ")
         };
-        let relayed = (0..statement.words.len())
-            .take_while(|_| level == Self::Info)
-            .find(relays);
+        let relayed = (0..statement.words.len()).find(relays);
         relayed.map_or(level, |at| Self::from_word_on(statement, at + 1))
     }
 

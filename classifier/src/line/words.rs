@@ -118,6 +118,7 @@ impl<'t, 'w> Statement<'t, 'w> {
         words.clear();
         // A bit for each byte at which a word starts or ends saves a branch on every byte.
         let mut start = None;
+        // The last block is never full, so it also shows where the last word ends.
         for block in (0..=text.len()).step_by(64) {
             let bytes = &text[block..text.len().min(block + 64)];
             let inside = bytes

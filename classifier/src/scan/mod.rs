@@ -7,6 +7,7 @@ mod diagnosis;
 mod failure;
 mod incident;
 mod needles;
+mod prose;
 mod quoted;
 pub(crate) mod search;
 mod shell;
@@ -158,7 +159,9 @@ impl Scanner {
         if let Some(reading) = line::read_token(statement) {
             return timeline.add(line, statement, reading);
         }
-        if (self.quoted).holds(around, range.clone(), timeline.is_in_traceback()) {
+        if (self.quoted).holds(around, range.clone(), timeline.is_in_traceback())
+            || prose::only_speaks_of_failures(statement, &around[..range.start])
+        {
             return;
         }
         let message = wrapped::start_of_message(around, range.start)..range.end;
@@ -188,12 +191,12 @@ impl Scanner {
     }
 
     fn line_feeds_so_far(&self) -> u64 {
-        self.line_feeds + count_line_feeds(&self.text[self.counted..])
+        self.line_feeds + memchr::memchr_iter(b'\n', &self.text[self.counted..]).count() as u64
     }
 
     fn line_at(&mut self, at: usize) -> u64 {
         if let Some(text) = self.text.get(self.counted..at) {
-            self.line_feeds += count_line_feeds(text);
+            self.line_feeds += memchr::memchr_iter(b'\n', text).count() as u64;
             self.counted = at;
         }
         self.line_feeds + 1
@@ -208,15 +211,6 @@ impl Scanner {
         }
         std::mem::take(&mut self.timeline)
     }
-}
-
-/// For the few lines between two needles, this is much quicker than `memchr`'s count.
-fn count_line_feeds(text: &[u8]) -> u64 {
-    let count = |run: &[u8]| {
-        run.iter()
-            .fold(0, |sum, &byte| sum + u8::from(byte == b'\n'))
-    };
-    text.chunks(224).map(count).map(u64::from).sum()
 }
 
 /// The length of a word that the edge of a long line's part has cut. Half a name may be another name.

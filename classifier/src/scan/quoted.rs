@@ -1,5 +1,4 @@
-//! Recognises what a log only quotes, which is no evidence: a traceback's frames and source code, speech,
-//! and a list of guesses.
+//! Recognises the frames and the source code that a traceback quotes. Neither is evidence.
 
 use std::ops::Range;
 
@@ -29,7 +28,7 @@ impl QuotedCode {
 
     /// Whether `around[line]` is quoted.
     pub fn holds(&mut self, around: &[u8], line: Range<usize>, in_traceback: bool) -> bool {
-        let (before, after, line) = (&around[..line.start], &around[line.end..], &around[line]);
+        let (after, line) = (&around[line.end..], &around[line]);
         let follows_flat_frame = std::mem::take(&mut self.follows_flat_frame);
         if let Some(column) = frame_column(line) {
             self.frame_column = Some(column);
@@ -62,8 +61,6 @@ impl QuotedCode {
                 && (code.starts_with("│".as_bytes()) || is_notebook_frame(code))
                 && !names_an_exception(code)
             || is_numbered_source(line, around)
-            || is_transcript(code)
-            || is_list_item(code) && ends_in_list_of_guesses(before)
             || line.starts_with(b" ") && starts_with_underline(after) && !names_an_exception(code)
             || is_statement(code.strip_prefix(b">").unwrap_or(code).trim_ascii())
     }
@@ -97,35 +94,6 @@ fn starts_with_underline(text: &[u8]) -> bool {
         && signs
             .find(|sign| !matches!(sign, b'^' | b'~' | b' '))
             .is_none_or(u8::is_ascii_whitespace)
-}
-
-/// A speech model's output, as in `[00:05.200 --> 00:08.900]  We ran out of memory.`
-fn is_transcript(line: &[u8]) -> bool {
-    let mut words = line.split(|&byte| byte == b' ');
-    matches!(words.next(), Some([b'[', b'0'..=b'9', ..])) && words.next() == Some(b"-->")
-}
-
-fn is_list_item(line: &[u8]) -> bool {
-    matches!(
-        line,
-        [b'-' | b'*', b' ', ..] | [b'1'..=b'9', b'.' | b')', b' ', ..]
-    )
-}
-
-/// Whether the last line that is no item of a list is a heading such as "Possible causes:".
-fn ends_in_list_of_guesses(text: &[u8]) -> bool {
-    const WORDS: &str =
-        "possible potential common likely may might try troubleshooting suggestions solutions";
-    let mut lines = text.rsplit(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-    let heading = lines.find(|line| !line.is_empty() && !is_list_item(line));
-    let is_guess = |word: &[u8]| {
-        WORDS
-            .split(' ')
-            .any(|it| word.eq_ignore_ascii_case(it.as_bytes()))
-    };
-    heading.is_some_and(|it| {
-        it.ends_with(b":") && it.split(|byte| !byte.is_ascii_alphabetic()).any(is_guess)
-    })
 }
 
 /// IPython's frames, as in `File ~/app.py:3, in load(error)` and `/src/app.py in load(error)`.

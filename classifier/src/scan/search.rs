@@ -12,7 +12,7 @@ use crate::packed::{Packed, pack};
 
 /// A smaller table raises more false alarms, and a larger one has more pages than the processor keeps at hand.
 const TABLE_BITS: u32 = 17;
-/// Positions that share one branch.
+/// Positions that share one branch. Their 21 windows give three bits each, which fill a `u64`.
 const BLOCK: usize = 42;
 /// Makes letters small. It also folds a few signs together, which costs only a false alarm.
 const FOLD: u8 = 0x20;

@@ -18,8 +18,7 @@ pub(super) fn reports_a_signal(line: &[u8]) -> bool {
         [.., b'0'..=b'9', b'0'..=b'9', b' '] | [.., b'('] => true,
         _ => line[..at].ends_with("（".as_bytes()),
     };
-    let after_signs = memchr::memchr3_iter(b' ', b'(', "（".as_bytes()[2], line).map(|at| at + 1);
-    let mut starts = after_signs.filter(follows_sign);
+    let mut starts = (1..line.len()).filter(follows_sign);
     is_known(line.strip_prefix(b"zsh:").unwrap_or(line).trim_ascii())
         || starts.any(|at| is_known(line[at..].trim_ascii_end()))
 }
