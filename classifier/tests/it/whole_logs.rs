@@ -96,6 +96,15 @@ fn a_long_dump_does_not_part_a_cause_from_the_exit() {
 }
 
 #[test]
+fn a_root_cause_far_above_the_last_failure_keeps_its_line() {
+    let cause = "torch.OutOfMemoryError: CUDA out of memory.";
+    let others = "rank 1: Init COMPLETE\n".repeat(20_000);
+    let log = format!("{cause}\n{others}RuntimeError: start failed. See root cause above.\n");
+    let line = diagnose(log.as_bytes()).unwrap().line.unwrap();
+    assert_eq!((line.number, &*line.text), (1, cause));
+}
+
+#[test]
 fn a_known_failure_is_never_none() {
     for (_, log) in logs() {
         assert_ne!(classify(log).class(), Class::None, "{log}");
